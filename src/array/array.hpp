@@ -1,0 +1,84 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/options.hpp"
+#include "format/hierarchy.hpp"
+#include "format/metadata.hpp"
+#include "select/selection.hpp"
+
+namespace h5zarr {
+
+/// Where a selection's elements lie in the caller's memory.
+struct MemoryLayout {
+    /// For a hyperslab: the bytes from one selected index to the next, in each dimension. Empty: packed in order.
+    std::span<const Index> strides{};
+    /// The number type in memory, where it is not the array's; see `can_convert`.
+    const DataType* type = nullptr;
+};
+
+/// Whether transfers convert between two types themselves, giving exactly what HDF5's own conversion gives.
+bool can_convert(const DataType& from, const DataType& to);
+
+struct StoredChunk {
+    ChunkIndex index;
+    std::uint64_t size = 0;  ///< encoded
+};
+
+/// One Zarr array. A "chunk" here is the inner chunk of a sharded array. One thread at a time may call; the work
+/// is spread over the process's workers, and none of them touches the caller's memory once a call has returned.
+/// Writes may wait in the cache until `flush`. Destroying an array drops those that still wait.
+class Array {
+public:
+    /// Throws Fault::unsupported for a codec that we lack. `is_new` says that this process has just created it.
+    Array(std::shared_ptr<Hierarchy> hierarchy, std::string path, ArrayMetadata metadata, bool is_new);
+    ~Array();
+
+    /// Its `shape` is the current one, saved or not.
+    [[nodiscard]] const ArrayMetadata& metadata() const;
+    [[nodiscard]] const Shape& chunk_shape() const;
+
+    /// For types of fixed size. A selection that passes the shape throws.
+    void read(const Selection& selection, std::byte* out, const MemoryLayout& layout = {});
+    void write(const Selection& selection, const std::byte* in, const MemoryLayout& layout = {});
+
+    /// For types of variable length: one string for each element, in the selection's order.
+    std::vector<std::string> read_values(const Selection& selection);
+    void write_values(const Selection& selection, std::span<const std::string> values);
+
+    /// Growth is saved at the next flush, after the chunks. A shrink is in the store when this returns.
+    void resize(const Shape& shape);
+    /// Takes a shape that another process is storing: changes nothing in the store. Call `flush` first.
+    void assume_shape(const Shape& shape);
+
+    /// Starts to store what waits, without waiting, so that many arrays can flush side by side.
+    void start_flush();
+    /// Stores what waits, then the shape. Throws the failure of any earlier write that was stored behind our back.
+    void flush();
+    /// Forgets clean chunks and shard indexes, so that other writers' changes show.
+    void drop_cached();
+    /// Follows a move of the array's folder. Call `flush` before the move.
+    void set_path(std::string path);
+
+    /// The chunks that exist inside the shape, in C order. These four store what waits first.
+    std::vector<StoredChunk> stored_chunks();
+    std::optional<std::uint64_t> stored_size(const ChunkIndex& index);
+    std::optional<Buffer> read_encoded(const ChunkIndex& index);
+    /// Throws, storing nothing, unless the bytes decode to one chunk.
+    void write_encoded(const ChunkIndex& index, ByteView encoded);
+};
+
+/// Sets the process's number of workers and the size of its cache.
+void configure_engine(const Options& options);
+
+/// The number of cores that this process may use.
+unsigned usable_cores();
+
+/// Hits and misses of the process's cache, as a phrase for the `log` option.
+std::string cache_summary();
+
+}  // namespace h5zarr

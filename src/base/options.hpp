@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace h5zarr {
+
+enum class LogLevel : std::uint8_t { off, summary, debug };
+
+/// What follows the connector's name in HDF5_VOL_CONNECTOR. docs/options.md describes each.
+struct Options {
+    bool create_all = false;
+    int format = 3;
+    unsigned threads = 0;  ///< 0: the usable cores
+    std::uint64_t cache_bytes = std::uint64_t{256} << 20;
+    std::string compress = "none";  ///< a codec's name, or name:level
+    std::uint64_t shard_bytes = 0;  ///< 0: no shards
+    bool consolidate = false;       ///< also create consolidated metadata; what exists is always kept true
+    bool sync = false;
+    unsigned requests = 64;
+    std::chrono::milliseconds timeout = std::chrono::seconds(30);
+    unsigned retries = 6;
+    LogLevel log = LogLevel::off;
+};
+
+/// Parses "key=value key=value"; a later key wins. An unknown key or a bad value throws, listing the right ones.
+Options parse_options(std::string_view text);
+
+}  // namespace h5zarr

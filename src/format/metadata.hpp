@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/json.hpp"
+#include "base/shape.hpp"
+#include "codec/chain.hpp"
+#include "codec/data_type.hpp"
+#include "format/document.hpp"
+
+namespace h5zarr {
+
+/// `count` chunks in a row along one dimension of a rectilinear grid, each `length` long.
+struct EdgeRun {
+    Index length = 1;
+    Index count = 1;
+};
+
+/// How a chunk's index becomes its key.
+struct KeyEncoding {
+    bool prefixed = true;  ///< v3's default encoding, which begins with "c"
+    char separator = '/';
+
+    [[nodiscard]] std::string key(std::span<const Index> chunk) const;
+    /// Nothing where the key, relative to its array, names no chunk of that rank.
+    [[nodiscard]] std::optional<ChunkIndex> parse(std::string_view key, std::size_t rank) const;
+};
+
+/// One name, or none, for each dimension. Empty where an array names no dimension.
+using DimensionNames = std::vector<std::optional<std::string>>;
+
+/// An array's document, parsed and checked; the same for v2 and v3.
+struct ArrayMetadata {
+    int format = 3;
+    Shape shape;
+    Shape chunk_shape;                        ///< of one key (a shard, where sharded); the longest edges if rectilinear
+    std::vector<std::vector<EdgeRun>> edges;  ///< for each dimension of a rectilinear grid; empty for a regular one
+    DataType type;
+    std::string fill;           ///< one element's bytes, in the type's byte order
+    bool fill_is_null = false;  ///< v2's `null`, which reads as zero
+    KeyEncoding keys;
+    std::vector<CodecSpec> codecs;
+    DimensionNames dimension_names;
+};
+
+/// Throws on a document that is damaged, or whose type or grid we lack. Codecs are only named here, not looked up.
+ArrayMetadata parse_array(const Document& document);
+
+/// The shape alone, for listing an array that `parse_array` refuses.
+Shape parse_shape(const Document& document);
+
+/// A new array's document. Throws Fault::unsupported where its format cannot say a type or codec.
+Document array_document(const ArrayMetadata& metadata);
+
+/// Sets v3's `dimension_names`, or v2's `_ARRAY_DIMENSIONS`.
+void set_dimension_names(Document& document, const DimensionNames& names);
+
+/// The JSON spelling of one element as a fill value, and back.
+Json fill_to_json(const DataType& type, std::string_view fill, int format);
+std::string fill_from_json(const DataType& type, const Json& value, int format);
+
+/// A NumPy type as v2 spells it, such as "<f4".
+DataType parse_numpy_type(const Json& dtype);
+
+/// The codec that the `compress` option names, such as "zstd:3"; nothing for "none".
+std::optional<CodecSpec> compressor_from_option(std::string_view option, std::size_t element_size);
+
+/// The first codec of a chain for this type: `bytes` in its byte order, `vlen-utf8` or `vlen-bytes`.
+CodecSpec serializer_for(const DataType& type);
+
+/// Packs the chunks of a new v3 array into shards of about `shard_bytes`. `max_shape` says how far it may grow.
+void apply_sharding(ArrayMetadata& metadata, const Shape& max_shape, std::uint64_t shard_bytes);
+
+}  // namespace h5zarr

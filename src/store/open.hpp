@@ -1,0 +1,29 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/options.hpp"
+#include "store/store.hpp"
+
+namespace h5zarr {
+
+/// Whether a name is a URL of a scheme that we serve: file, http, https or s3.
+bool is_store_url(const std::string& name);
+
+/// The path that a name or a file: URL stands for; nothing for a remote URL.
+std::optional<std::string> local_path(const std::string& name);
+
+/// A name as messages may show it: a URL loses its password and its query.
+std::string without_secrets(const std::string& name);
+
+/// Where an external link leads, given the URL of the remote store that holds it. A relative target is a sibling
+/// of the store. Throws where the target is a local file, or on another host or bucket.
+std::string resolve_remote_link(const std::string& store_url, const std::string& target);
+
+/// The store that a path or URL names. This touches nothing: a local folder is made by the first put. With the
+/// `log` option, the store reports its calls on standard error.
+std::shared_ptr<Store> open_store(const std::string& name, const Options& options);
+
+}  // namespace h5zarr

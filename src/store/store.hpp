@@ -1,0 +1,116 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "base/options.hpp"
+
+namespace h5zarr {
+
+/// Names one state of a key (an ETag, or a file's identity). Empty where the store cannot tell.
+using Version = std::string;
+
+inline constexpr std::uint64_t no_size_limit = std::numeric_limits<std::uint64_t>::max();
+
+/// Part of a value. A range that passes the value's end is cut there.
+struct Range {
+    std::uint64_t offset = 0;
+    std::uint64_t length = no_size_limit;
+    bool from_end = false;  ///< the last `length` bytes
+};
+
+struct Get {
+    std::string key;
+    Range range{};
+    std::uint64_t size_limit = no_size_limit;  ///< a longer answer is an error, raised before it is held in memory
+};
+
+struct Value {
+    Buffer bytes;
+    Version version;
+    std::uint64_t total_size = 0;  ///< of the whole value, whatever the range
+};
+
+/// Bytes of a value, and where they go in memory.
+struct Scatter {
+    std::uint64_t offset = 0;
+    ByteSpan into;
+};
+
+/// One state of a key, held open: every read sees the same value, whatever replaces it meanwhile.
+class Snapshot {
+public:
+    virtual ~Snapshot() = default;
+    [[nodiscard]] virtual std::uint64_t size() const = 0;
+    [[nodiscard]] virtual Version version() const = 0;
+    /// Fills every part, or throws. Parts ascend; any thread may call.
+    virtual void read(std::span<const Scatter> parts) const = 0;
+};
+
+struct Entry {
+    std::string name;  ///< relative to the listed folder
+    bool is_folder = false;
+    std::uint64_t size = 0;  ///< of a key, in a deep listing
+};
+
+/// Keys and their values. A key is a relative path with '/' between names; a folder is written the same way, with
+/// no trailing slash, and "" is the root. Any thread may call any method, but no callback may call one that waits.
+/// "Not found" is an empty optional; every other failure throws an Error that names the key.
+class Store {
+public:
+    using GetDone = std::function<void(std::optional<Value>, std::exception_ptr)>;
+    using PutDone = std::function<void(std::exception_ptr)>;
+    /// Given the current value, returns the new one, or nothing to leave it. It may be called more than once.
+    using Merge = std::function<std::optional<Buffer>(std::optional<Buffer>)>;
+
+    virtual ~Store() = default;
+
+    /// The store's path or URL, without secrets.
+    [[nodiscard]] virtual std::string name() const = 0;
+    /// Whether each call waits on a network, so that many should be in flight.
+    [[nodiscard]] virtual bool is_remote() const = 0;
+
+    virtual std::optional<Value> get(const Get& request) = 0;
+    /// Calls `done` once, on any thread. A store that is not remote does so before it returns.
+    virtual void get_async(Get request, GetDone done) = 0;
+    /// Null where the key is absent. On a remote store this fetches the whole value.
+    virtual std::unique_ptr<Snapshot> snapshot(const std::string& key) = 0;
+
+    /// Replaces a key atomically, and never in the middle of another writer's `update`.
+    virtual void put(const std::string& key, ByteView bytes) = 0;
+    virtual void put_async(std::string key, Buffer bytes, PutDone done) = 0;
+    /// Stores a key only if it is absent. False if it was there.
+    virtual bool put_new(const std::string& key, ByteView bytes) = 0;
+    /// Reads, merges and replaces a key as one step, under a lock or a conditional put.
+    virtual void update(const std::string& key, const Merge& merge) = 0;
+
+    /// Deletes keys. An absent one is no error.
+    virtual void erase(std::span<const std::string> keys) = 0;
+    /// Deletes a folder and all in it. Where that is not one step, a node's document goes before its chunks, and
+    /// after its members.
+    virtual void erase_folder(const std::string& folder) = 0;
+    /// Moves a folder. A kill may leave both, never neither, and never a document without its chunks.
+    virtual void rename(const std::string& from, const std::string& to) = 0;
+
+    /// What is directly in a folder; nothing if it is absent. Throws Fault::cannot_list on a host with no listing.
+    virtual std::vector<Entry> list(const std::string& folder) = 0;
+    /// Every key below a folder, with its size.
+    virtual std::vector<Entry> list_deep(const std::string& folder) = 0;
+
+    /// Called at flush and close. With `sync=on`, returns once all that was written would survive a power loss.
+    virtual void sync() = 0;
+};
+
+inline std::string join_key(const std::string& folder, const std::string& name) {
+    return folder.empty() || name.empty() ? folder + name : folder + '/' + name;
+}
+
+}  // namespace h5zarr
