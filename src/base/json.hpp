@@ -8,11 +8,19 @@ namespace h5zarr {
 
 using Json = nlohmann::json;
 
+inline constexpr std::size_t max_json_depth = 256;
+
 /// Parses JSON as real writers save it: a bare NaN or Infinity becomes a number. Refuses nesting past the limit.
 Json parse_json(std::string_view text);
 
 /// The inverse of `parse_json`: a number that is not finite is written bare, as it came. A negative indent gives
 /// one line.
 std::string dump_json(const Json& value, int indent = -1);
+
+/// An object's member; null where it has none, or is no object.
+const Json& member(const Json& object, std::string_view key);
+
+/// The start of a value, for a message.
+std::string excerpt(const Json& value);
 
 }  // namespace h5zarr
