@@ -22,6 +22,7 @@ struct Options {
     unsigned requests = 64;
     std::chrono::milliseconds timeout = std::chrono::seconds(30);
     unsigned retries = 6;
+    bool forbidden_is_missing = false;  ///< a remote 403 on a read means that the key is absent
     LogLevel log = LogLevel::off;
 };
 

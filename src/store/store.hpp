@@ -97,7 +97,8 @@ public:
     /// Deletes a folder and all in it. Where that is not one step, a node's document goes before its chunks, and
     /// after its members.
     virtual void erase_folder(const std::string& folder) = 0;
-    /// Moves a folder. A kill may leave both, never neither, and never a document without its chunks.
+    /// Moves a folder. A kill may leave both, never neither, and never a document without its chunks. Throws
+    /// Fault::not_found where `from` is absent, and Fault::exists where `to` holds any key.
     virtual void rename(const std::string& from, const std::string& to) = 0;
 
     /// What is directly in a folder; nothing if it is absent. Throws Fault::cannot_list on a host with no listing.

@@ -1,0 +1,124 @@
+#include "store/counting/watched_store.hpp"
+
+namespace h5zarr {
+namespace {
+
+class WatchedSnapshot final : public Snapshot {
+public:
+    WatchedSnapshot(std::unique_ptr<Snapshot> inner, std::shared_ptr<WatchedStore::Traffic> traffic)
+        : inner_(std::move(inner)), traffic_(std::move(traffic)) {}
+
+    [[nodiscard]] std::uint64_t size() const override { return inner_->size(); }
+    [[nodiscard]] Version version() const override { return inner_->version(); }
+
+    void read(std::span<const Scatter> parts) const override {
+        inner_->read(parts);
+        for (const Scatter& part : parts) traffic_->read += part.into.size();
+    }
+
+private:
+    std::unique_ptr<Snapshot> inner_;
+    std::shared_ptr<WatchedStore::Traffic> traffic_;
+};
+
+}  // namespace
+
+std::exception_ptr WatchedStore::try_before(StoreCall call, const std::string& key) {
+    try {
+        before(call, key);
+        return nullptr;
+    } catch (...) {
+        return std::current_exception();
+    }
+}
+
+std::optional<Value> WatchedStore::get(const Get& request) {
+    before(StoreCall::get, request.key);
+    auto value = inner_->get(request);
+    if (value) traffic_->read += value->bytes.size();
+    return value;
+}
+
+void WatchedStore::get_async(Get request, GetDone done) {
+    if (const auto refusal = try_before(StoreCall::get, request.key)) {
+        done(std::nullopt, refusal);
+        return;
+    }
+    inner_->get_async(std::move(request), [traffic = traffic_, done = std::move(done)](auto value, const auto& error) {
+        if (value) traffic->read += value->bytes.size();
+        done(std::move(value), error);
+    });
+}
+
+std::unique_ptr<Snapshot> WatchedStore::snapshot(const std::string& key) {
+    before(StoreCall::get, key);
+    auto held = inner_->snapshot(key);
+    if (!held) return nullptr;
+    if (!inner_->is_remote()) return std::make_unique<WatchedSnapshot>(std::move(held), traffic_);
+    traffic_->read += held->size();
+    return held;
+}
+
+void WatchedStore::put(const std::string& key, ByteView bytes) {
+    before(StoreCall::put, key);
+    traffic_->written += bytes.size();
+    inner_->put(key, bytes);
+}
+
+void WatchedStore::put_async(std::string key, Buffer bytes, PutDone done) {
+    if (const auto refusal = try_before(StoreCall::put, key)) {
+        done(refusal);
+        return;
+    }
+    traffic_->written += bytes.size();
+    inner_->put_async(std::move(key), std::move(bytes), std::move(done));
+}
+
+bool WatchedStore::put_new(const std::string& key, ByteView bytes) {
+    before(StoreCall::put, key);
+    traffic_->written += bytes.size();
+    return inner_->put_new(key, bytes);
+}
+
+void WatchedStore::update(const std::string& key, const Merge& merge) {
+    before(StoreCall::update, key);
+    inner_->update(key, [&](std::optional<Buffer> current) {
+        if (current) traffic_->read += current->size();
+        auto next = merge(std::move(current));
+        if (next) traffic_->written += next->size();
+        return next;
+    });
+}
+
+void WatchedStore::erase(std::span<const std::string> keys) {
+    if (keys.empty()) return;
+    before(StoreCall::erase, keys.front());
+    inner_->erase(keys);
+}
+
+void WatchedStore::erase_folder(const std::string& folder) {
+    before(StoreCall::erase_folder, folder);
+    inner_->erase_folder(folder);
+}
+
+void WatchedStore::rename(const std::string& from, const std::string& to) {
+    before(StoreCall::rename, from);
+    inner_->rename(from, to);
+}
+
+std::vector<Entry> WatchedStore::list(const std::string& folder) {
+    before(StoreCall::list, folder);
+    return inner_->list(folder);
+}
+
+std::vector<Entry> WatchedStore::list_deep(const std::string& folder) {
+    before(StoreCall::list, folder);
+    return inner_->list_deep(folder);
+}
+
+void WatchedStore::sync() {
+    before(StoreCall::sync, "");
+    inner_->sync();
+}
+
+}  // namespace h5zarr

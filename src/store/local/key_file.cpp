@@ -1,0 +1,79 @@
+#include "store/local/key_file.hpp"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include <array>
+#include <climits>
+
+#include "base/error.hpp"
+#include "store/keys.hpp"
+
+namespace h5zarr::local {
+namespace {
+
+/// Fills `pieces` from consecutive bytes of a file.
+void read_pieces(int file, std::span<iovec> pieces, std::uint64_t offset, const std::string& key) {
+    while (!pieces.empty()) {
+        const ssize_t count =
+            ::preadv(file, pieces.data(), static_cast<int>(pieces.size()), static_cast<off_t>(offset));
+        if (count < 0 && errno == EINTR) continue;
+        if (count < 0) fail_system("read", key);
+        if (count == 0) fail(Fault::damaged, "'", key, "' was cut short while it was read");
+        auto left = static_cast<std::size_t>(count);
+        offset += left;
+        while (!pieces.empty() && left >= pieces.front().iov_len) {
+            left -= pieces.front().iov_len;
+            pieces = pieces.subspan(1);
+        }
+        if (left > 0) pieces[0] = {static_cast<std::byte*>(pieces[0].iov_base) + left, pieces[0].iov_len - left};
+    }
+}
+
+}  // namespace
+
+std::unique_ptr<KeyFile> KeyFile::open(int folder, const std::string& path, int access, const std::string& key) {
+    const int flags = access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    Descriptor file(::openat(folder, path.c_str(), flags | O_NOFOLLOW));
+    if (!file && errno == ELOOP) {
+        // A broken link, as git-annex leaves for content that was not fetched, must not read as fill values.
+        file = Descriptor(::openat(folder, path.c_str(), flags));
+        if (!file && was_absent()) fail(Fault::damaged, "'", key, "' is a symbolic link that leads nowhere");
+    }
+    if (!file && was_absent()) return nullptr;
+    if (!file) fail_system(access == O_RDONLY ? "read" : "write", key);
+    return std::make_unique<KeyFile>(std::move(file), key);
+}
+
+KeyFile::KeyFile(Descriptor file, std::string key) : file_(std::move(file)), key_(std::move(key)) {
+    if (::fstat(file_.get(), &status_) != 0) fail_system("read", key_);
+    if (!S_ISREG(status_.st_mode)) fail(Fault::damaged, "'", key_, "' is not a regular file");
+}
+
+Version KeyFile::version() const {
+    return concat(status_.st_ino, '-', status_.st_size, '-', status_.st_mtim.tv_sec, '.', status_.st_mtim.tv_nsec);
+}
+
+void KeyFile::read(std::span<const Scatter> parts) const {
+    // Reading a gap of up to a page into a sink is cheaper than another system call.
+    std::array<std::byte, 4096> sink;
+    std::array<iovec, IOV_MAX> pieces;
+    std::size_t count = 0;
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+    for (const Scatter& part : parts) {
+        check_within(key_, part, size());
+        if (part.into.empty()) continue;
+        if (count == 0 || part.offset < end || part.offset - end > sink.size() || count + 2 > pieces.size()) {
+            read_pieces(file_.get(), {pieces.data(), count}, start, key_);
+            count = 0;
+            start = end = part.offset;
+        }
+        if (part.offset > end) pieces[count++] = {sink.data(), part.offset - end};
+        pieces[count++] = {part.into.data(), part.into.size()};
+        end = part.offset + part.into.size();
+    }
+    read_pieces(file_.get(), {pieces.data(), count}, start, key_);
+}
+
+}  // namespace h5zarr::local

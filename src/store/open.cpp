@@ -1,0 +1,64 @@
+#include "store/open.hpp"
+
+#include <filesystem>
+
+#include "base/error.hpp"
+#include "store/counting/counting_store.hpp"
+#include "store/local/local_store.hpp"
+#include "store/url.hpp"
+
+namespace h5zarr {
+namespace {
+
+std::shared_ptr<Store> open_plain_store(const std::string& name, const Options& options) {
+    if (const auto path = local_path(name)) {
+        return std::make_shared<LocalStore>(*path, local::StagingRules{.sync = options.sync});
+    }
+    fail(Fault::unsupported, "remote stores are not supported");
+}
+
+}  // namespace
+
+bool is_store_url(const std::string& name) {
+    const auto url = Url::parse(name);
+    return url && (url->scheme == "file" || url->scheme == "http" || url->scheme == "https" || url->scheme == "s3");
+}
+
+std::optional<std::string> local_path(const std::string& name) {
+    const auto url = Url::parse(name);
+    if (!url || !is_store_url(name)) return name;
+    if (url->scheme != "file") return std::nullopt;
+    if (!url->host.empty() && lower_case(url->host) != "localhost") {
+        fail(Fault::unsupported, "a file URL cannot name the host '", url->host, "': write file:///absolute/path");
+    }
+    return percent_decode(url->path);
+}
+
+std::string without_secrets(const std::string& name) {
+    auto url = Url::parse(name);
+    if (!url) return name;
+    url->login.clear();  // a user name alone is often a token
+    url->query.clear();
+    return url->text();
+}
+
+std::string resolve_remote_link(const std::string& store_url, const std::string& target) {
+    Url url = Url::parse(store_url).value_or(Url{});
+    if (const auto absolute = Url::parse(target)) {
+        if (absolute->origin() == url.origin()) return target;
+    } else if (!target.starts_with('/')) {
+        const std::filesystem::path store = concat('/', trimmed(url.path, "/"));
+        url.path = (store.parent_path() / (url.scheme == "s3" ? target : encode_path(target))).lexically_normal();
+        return url.text();
+    }
+    fail(Fault::denied, "a link in a remote store cannot lead to '", without_secrets(target),
+         "', which is a local file or on another host or bucket");
+}
+
+std::shared_ptr<Store> open_store(const std::string& name, const Options& options) {
+    auto store = open_plain_store(name, options);
+    if (options.log == LogLevel::off) return store;
+    return std::make_shared<CountingStore>(std::move(store), options.log);
+}
+
+}  // namespace h5zarr

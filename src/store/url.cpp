@@ -1,0 +1,93 @@
+#include "store/url.hpp"
+
+#include <curl/curl.h>
+
+#include <algorithm>
+#include <cctype>
+#include <memory>
+#include <new>
+
+#include "base/error.hpp"
+
+namespace h5zarr {
+namespace {
+
+using CurlText = std::unique_ptr<char, decltype(&curl_free)>;
+
+/// Splits off what follows the first `mark`.
+std::string_view cut_after(std::string_view& text, char mark) {
+    const std::size_t at = text.find(mark);
+    const std::string_view tail = at == std::string_view::npos ? "" : text.substr(at + 1);
+    text = text.substr(0, at);
+    return tail;
+}
+
+}  // namespace
+
+std::optional<Url> Url::parse(std::string_view text) {
+    const std::size_t colon = text.find("://");
+    const auto is_plain = [](unsigned char c) { return std::isalnum(c) != 0; };
+    if (colon == std::string_view::npos || !std::ranges::all_of(text.substr(0, colon), is_plain)) return std::nullopt;
+    Url url{.scheme = lower_case(text.substr(0, colon))};
+    text.remove_prefix(colon + 3);
+    if (url.scheme.starts_with("http")) {
+        cut_after(text, '#');
+        url.query = cut_after(text, '?');
+    }
+    std::string_view authority = text.substr(0, text.find('/'));
+    url.path = text.substr(authority.size());
+    if (const std::size_t at = authority.rfind('@'); at != std::string_view::npos) {
+        url.login = authority.substr(0, at);
+        authority.remove_prefix(at + 1);
+    }
+    url.host = authority;
+    return url;
+}
+
+std::string Url::origin() const {
+    std::string_view place = host;
+    if (place.ends_with(scheme == "https" ? ":443" : ":80")) place = place.substr(0, place.rfind(':'));
+    return concat(scheme, "://", lower_case(place));
+}
+
+std::string Url::text() const {
+    return concat(scheme, "://", login, login.empty() ? "" : "@", host, path, query.empty() ? "" : "?", query);
+}
+
+std::string lower_case(std::string_view text) {
+    std::string lower(text);
+    for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+    return lower;
+}
+
+std::string_view trimmed(std::string_view text, std::string_view unwanted) {
+    text.remove_prefix(std::min(text.size(), text.find_first_not_of(unwanted)));
+    return text.substr(0, text.find_last_not_of(unwanted) + 1);
+}
+
+std::string percent_encode(std::string_view text) {
+    if (text.empty()) return {};
+    const CurlText encoded(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())), curl_free);
+    if (!encoded) throw std::bad_alloc();
+    return encoded.get();
+}
+
+std::string encode_path(std::string_view path) {
+    std::string encoded;
+    while (path.find('/') != std::string_view::npos) {
+        const std::string_view rest = cut_after(path, '/');
+        encoded += percent_encode(path) + '/';
+        path = rest;
+    }
+    return encoded + percent_encode(path);
+}
+
+std::string percent_decode(std::string_view text) {
+    if (text.empty()) return {};
+    int size = 0;
+    const CurlText decoded(curl_easy_unescape(nullptr, text.data(), static_cast<int>(text.size()), &size), curl_free);
+    if (!decoded) throw std::bad_alloc();
+    return {decoded.get(), static_cast<std::size_t>(size)};
+}
+
+}  // namespace h5zarr
