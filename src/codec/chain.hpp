@@ -17,9 +17,18 @@ namespace h5zarr {
 struct CodecSpec {
     std::string name;
     Json configuration = Json::object();
+    bool must_understand = true;  ///< if not, a codec that we lack is skipped
 
     bool operator==(const CodecSpec&) const = default;
 };
+
+/// A v3 list of codecs, and back.
+std::vector<CodecSpec> parse_codec_list(const Json& list);
+Json codec_list_to_json(const std::vector<CodecSpec>& codecs);
+
+/// The largest decoded chunk, and the largest of variable-length values with their lengths.
+inline constexpr std::uint64_t max_chunk_bytes = std::uint64_t{4} << 30;
+inline constexpr std::uint64_t max_variable_chunk_bytes = std::uint64_t{2} << 30;
 
 /// What a chain encodes.
 struct ChunkSpec {
@@ -41,6 +50,8 @@ public:
     [[nodiscard]] bool is_lossy() const;
     /// No valid encoded chunk is longer.
     [[nodiscard]] std::uint64_t max_encoded_size() const;
+    /// Whether every encoded chunk is exactly that long.
+    [[nodiscard]] bool has_fixed_size() const;
 
     [[nodiscard]] Buffer encode(ByteView elements) const;
     /// Fills exactly `elements`, or throws.

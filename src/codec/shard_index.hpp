@@ -21,7 +21,12 @@ struct Sharding {
 /// chain that holds it (nested, transposed or compressed) is decoded whole by CodecChain.
 std::optional<Sharding> outer_sharding(const std::vector<CodecSpec>& codecs);
 
+Sharding parse_sharding(const Json& configuration);
 CodecSpec sharding_codec(const Sharding& sharding);
+/// Little-endian bytes with a checksum.
+std::vector<CodecSpec> default_index_codecs();
+
+inline constexpr std::uint64_t max_chunks_per_shard = std::uint64_t{1} << 24;
 
 /// Where one inner chunk lies in its shard.
 struct ShardSlot {
