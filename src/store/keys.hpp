@@ -24,6 +24,8 @@ void check_move(const std::string& from, const std::string& to);
 /// What comes before the last slash; "" where there is none.
 std::string parent_of(std::string_view key);
 std::string last_name_of(std::string_view key);
+/// What the keys in a folder start with.
+inline std::string as_prefix(const std::string& folder) { return folder.empty() ? folder : folder + '/'; }
 
 /// The part of a value of `size` bytes that a request asks for. Throws where that passes the request's limit.
 Range resolve_range(const Get& request, std::uint64_t size);

@@ -4,17 +4,27 @@
 
 #include "base/error.hpp"
 #include "store/counting/counting_store.hpp"
+#include "store/http/http_store.hpp"
 #include "store/local/local_store.hpp"
+#include "store/s3/s3_store.hpp"
 #include "store/url.hpp"
+#include "store/zip/zip_store.hpp"
 
 namespace h5zarr {
 namespace {
 
+bool is_zip_name(const std::string& path) { return lower_case(path).ends_with(".zip"); }
+
 std::shared_ptr<Store> open_plain_store(const std::string& name, const Options& options) {
     if (const auto path = local_path(name)) {
+        const std::string file = path->substr(0, path->find_last_not_of('/') + 1);
+        std::error_code absent;
+        if (is_zip_name(file) && !std::filesystem::is_directory(file, absent)) return open_zip_store(file);
         return std::make_shared<LocalStore>(*path, local::StagingRules{.sync = options.sync});
     }
-    fail(Fault::unsupported, "remote stores are not supported");
+    const Url url = Url::parse(name).value_or(Url{});
+    if (is_zip_name(url.path)) fail(Fault::unsupported, "a zip store must be a local file: download it first");
+    return url.scheme == "s3" ? open_s3_store(url, options) : open_http_store(url, options);
 }
 
 }  // namespace

@@ -22,8 +22,8 @@ std::string without_secrets(const std::string& name);
 /// of the store. Throws where the target is a local file, or on another host or bucket.
 std::string resolve_remote_link(const std::string& store_url, const std::string& target);
 
-/// The store that a path or URL names. This touches nothing: a local folder is made by the first put. With the
-/// `log` option, the store reports its calls on standard error.
+/// The store that a path or URL names. This changes nothing and sends nothing: a local folder is made by the
+/// first put. With the `log` option, the store reports its calls on standard error.
 std::shared_ptr<Store> open_store(const std::string& name, const Options& options);
 
 }  // namespace h5zarr

@@ -22,6 +22,17 @@ std::string_view cut_after(std::string_view& text, char mark) {
     return tail;
 }
 
+/// Where the '@' after a login is. A password may hold a '/', '?' or '#' that its owner did not escape; then what
+/// would be the port is no number.
+std::size_t end_of_login(std::string_view text) {
+    const std::string_view authority = text.substr(0, text.find_first_of("/?#"));
+    if (const std::size_t at = authority.rfind('@'); at != std::string_view::npos) return at;
+    const std::size_t colon = authority.find(':');
+    const bool is_host = colon == std::string_view::npos || authority.starts_with('[') ||
+                         authority.find_first_not_of("0123456789", colon + 1) == std::string_view::npos;
+    return is_host ? std::string_view::npos : text.find('@');
+}
+
 }  // namespace
 
 std::optional<Url> Url::parse(std::string_view text) {
@@ -30,17 +41,16 @@ std::optional<Url> Url::parse(std::string_view text) {
     if (colon == std::string_view::npos || !std::ranges::all_of(text.substr(0, colon), is_plain)) return std::nullopt;
     Url url{.scheme = lower_case(text.substr(0, colon))};
     text.remove_prefix(colon + 3);
+    if (const std::size_t at = end_of_login(text); at != std::string_view::npos) {
+        url.login = text.substr(0, at);
+        text.remove_prefix(at + 1);
+    }
     if (url.scheme.starts_with("http")) {
         cut_after(text, '#');
         url.query = cut_after(text, '?');
     }
-    std::string_view authority = text.substr(0, text.find('/'));
-    url.path = text.substr(authority.size());
-    if (const std::size_t at = authority.rfind('@'); at != std::string_view::npos) {
-        url.login = authority.substr(0, at);
-        authority.remove_prefix(at + 1);
-    }
-    url.host = authority;
+    url.host = text.substr(0, text.find('/'));
+    url.path = text.substr(url.host.size());
     return url;
 }
 

@@ -1,0 +1,97 @@
+#include "store/remote/body_reader.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "store/keys.hpp"
+
+namespace h5zarr::remote {
+namespace {
+
+constexpr std::uint64_t failure_bytes_kept = 16 << 10;
+/// A server's word on a size is trusted this far before the bytes come.
+constexpr std::uint64_t most_bytes_reserved = 256 << 20;
+/// To wait for more unwanted bytes than this is dearer than a new connection.
+constexpr std::uint64_t most_bytes_drained = 1 << 20;
+
+std::optional<std::uint64_t> leading_number(std::string_view text) {
+    std::uint64_t number = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
+    return number;
+}
+
+std::uint64_t end_of(const Range& range) { return range.offset + std::min(range.length, no_size_limit - range.offset); }
+
+}  // namespace
+
+std::optional<std::string> range_header(const Range& range) {
+    // HTTP cannot ask for no bytes.
+    const std::uint64_t length = std::max<std::uint64_t>(range.length, 1);
+    const bool is_open = end_of(range) > std::numeric_limits<std::int64_t>::max();
+    if (is_open && (range.from_end || range.offset == 0)) return std::nullopt;
+    if (range.from_end) return concat("Range: bytes=-", length);
+    return concat("Range: bytes=", range.offset, '-', is_open ? "" : std::to_string(range.offset + length - 1));
+}
+
+BodyReader::BodyReader(const Request& request, Response& response) : wanted_(request.target), response_(response) {
+    if (response.status / 100 != 2 || request.method == "HEAD") {
+        wanted_ = {.range = {0, failure_bytes_kept}};
+        return;
+    }
+    const std::string encoding = response.header("content-encoding");
+    if (response.status == status::partial_content) {
+        read_content_range();
+    } else if ((encoding.empty() || encoding == "identity") && response.header("transfer-encoding").empty()) {
+        total_ = leading_number(response.header("content-length"));
+    }
+    if (!total_) return;
+    wanted_.range = resolve_range(wanted_, *total_);
+    response.body = Buffer(std::min(wanted_.range.length, most_bytes_reserved));
+    response.body.resize(0);
+}
+
+void BodyReader::read_content_range() {
+    const std::string text = response_.header("content-range");  // "bytes 100-199/5000"
+    const auto number_after = [&](char mark) { return leading_number(text.substr(text.find(mark) + 1)); };
+    const auto first = number_after(' ');
+    total_ = number_after('/');
+    if (!first || !total_) fail(Fault::other, "the server sent part of '", wanted_.key, "' without saying which");
+    position_ = *first;
+}
+
+bool BodyReader::take(ByteView bytes) {
+    const Range& range = wanted_.range;
+    const std::uint64_t start = position_;
+    position_ += bytes.size();
+    if (!range.from_end) {
+        const std::uint64_t first = std::clamp(range.offset, start, position_);
+        bytes = bytes.subspan(first - start, std::clamp(end_of(range), first, position_) - first);
+    }
+    Buffer& body = response_.body;
+    const std::size_t kept = body.size();
+    if (std::min(kept + bytes.size(), range.length) > wanted_.size_limit) {
+        fail_oversized(wanted_.key, wanted_.size_limit);
+    }
+    body.resize(kept + bytes.size());
+    std::ranges::copy(bytes, body.data() + kept);
+    if (range.from_end && body.size() / 2 > range.length) keep_tail(range.length);
+    return !total_ || position_ < end_of(range) || response_.status == status::partial_content ||
+           *total_ - position_ <= most_bytes_drained;
+}
+
+void BodyReader::keep_tail(std::uint64_t size) {
+    Buffer& body = response_.body;
+    if (body.size() <= size) return;
+    std::memmove(body.data(), body.data() + body.size() - size, size);
+    body.resize(size);
+}
+
+bool BodyReader::finish() {
+    if (wanted_.range.from_end) keep_tail(wanted_.range.length);
+    response_.total_size = total_.value_or(position_);
+    return !total_ || response_.body.size() == wanted_.range.length;
+}
+
+}  // namespace h5zarr::remote

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/options.hpp"
+#include "store/remote/message.hpp"
+
+namespace h5zarr::remote {
+
+/// A server as one store sees it. This class retries and follows redirects; a subclass says where requests go and
+/// what answers mean. Requests in flight keep it alive.
+class Service : public std::enable_shared_from_this<Service> {
+public:
+    /// Runs on the I/O thread, and must not wait.
+    using Done = std::function<void(Response)>;
+
+    explicit Service(Options options) : options_(std::move(options)) {}
+    virtual ~Service() = default;
+
+    [[nodiscard]] const Options& options() const { return options_; }
+
+    /// Gives `done` the last attempt's outcome, whatever it is.
+    virtual void send(Request request, Done done);
+    std::vector<Response> exchange_all(std::span<const Request> requests);
+    Response exchange(const Request& request);
+
+    /// The Error for a response that the caller did not want. `advice` ends its message.
+    [[nodiscard]] std::exception_ptr failure(const Request& request, const Response& response,
+                                             const std::string& advice = "") const;
+    /// Throws that, unless the response is a success.
+    void require(const Request& request, const Response& response) const;
+
+    /// Whether a response says that its key does not exist.
+    [[nodiscard]] virtual bool is_absent(const Response& response) const;
+
+protected:
+    /// These three run on the I/O thread alone.
+    virtual Route route(const Request& request) = 0;
+    /// Changes `route`, and returns true, where a response sends the request elsewhere. Throws to refuse that.
+    virtual bool redirect(const Request& request, const Response& response, Route& route) = 0;
+    [[nodiscard]] virtual bool is_transient(const Request& request, const Response& response) const;
+
+    /// What a message adds to the status. It must hold no secret, so never the server's own words.
+    [[nodiscard]] virtual std::string explain(const Response& response) const = 0;
+
+private:
+    class Attempts;
+
+    Options options_;
+};
+
+/// A random time between half of `longest` and all of it.
+std::chrono::milliseconds jittered(std::chrono::milliseconds longest);
+
+}  // namespace h5zarr::remote

@@ -1,0 +1,161 @@
+#include "store/remote/transfer.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "store/url.hpp"
+
+namespace h5zarr::remote {
+namespace {
+
+constexpr long socket_buffer_bytes = 512 << 10;
+/// How long an upload waits for "100 Continue" from a server that may never say it.
+constexpr long continue_wait_ms = 100;
+
+bool is_transient_code(CURLcode code) {
+    constexpr std::array transient = {CURLE_COULDNT_RESOLVE_PROXY, CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT,
+                                      CURLE_PARTIAL_FILE,          CURLE_OPERATION_TIMEDOUT,   CURLE_SSL_CONNECT_ERROR,
+                                      CURLE_GOT_NOTHING,           CURLE_SEND_ERROR,           CURLE_RECV_ERROR,
+                                      CURLE_SEND_FAIL_REWIND,      CURLE_WEIRD_SERVER_REPLY};
+    return std::ranges::find(transient, code) != transient.end();
+}
+
+}  // namespace
+
+std::mutex& fork_gate() {
+    static auto* const gate = new std::mutex;  // leaked, for writes at exit
+    return *gate;
+}
+
+template <class T>
+void Transfer::set(CURLoption option, T value) {
+    if (const CURLcode code = curl_easy_setopt(handle(), option, value); code != CURLE_OK) {
+        fail(Fault::other, describe(request_), " cannot be set up: ", curl_easy_strerror(code));
+    }
+}
+
+template <std::size_t (Transfer::*method)(char*, std::size_t)>
+std::size_t Transfer::callback(char* data, std::size_t size, std::size_t count, void* self) noexcept {
+    auto& transfer = *static_cast<Transfer*>(self);
+    transfer.last_progress_ = Clock::now();
+    std::size_t handled = 0;
+    fork_gate().unlock();  // making a buffer may take a lock
+    try {
+        handled = (transfer.*method)(data, size * count);
+    } catch (...) {
+        transfer.response_.error = std::current_exception();
+    }
+    fork_gate().lock();
+    return handled;
+}
+
+Transfer::Transfer(const Request& request, const Route& route, std::chrono::milliseconds timeout)
+    : request_(request), timeout_(timeout) {
+    set(CURLOPT_PROTOCOLS_STR, "http,https");
+    set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});  // many connections carry more than one shared one
+    set(CURLOPT_USERAGENT, "h5zarr");
+    set(CURLOPT_NOSIGNAL, 1L);
+    set(CURLOPT_TCP_KEEPALIVE, 1L);
+    set(CURLOPT_BUFFERSIZE, socket_buffer_bytes);
+    set(CURLOPT_ERRORBUFFER, cause_.data());
+    set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    set(CURLOPT_HEADERFUNCTION, &callback<&Transfer::on_header>);
+    set(CURLOPT_HEADERDATA, this);
+    set(CURLOPT_WRITEFUNCTION, &callback<&Transfer::on_body>);
+    set(CURLOPT_WRITEDATA, this);
+    set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
+    if (request.method == "PUT" || !request.body.empty()) set_upload();
+    set_route(route);
+    for (const std::string& line : request.headers) add_header(line);
+    set(CURLOPT_HTTPHEADER, headers_.get());
+}
+
+void Transfer::add_header(const std::string& line) {
+    curl_slist* list = curl_slist_append(headers_.get(), line.c_str());
+    if (list == nullptr) throw std::bad_alloc();
+    if (!headers_) headers_.reset(list);
+}
+
+void Transfer::set_route(const Route& route) {
+    set(CURLOPT_URL, route.url.c_str());
+    for (const std::string& line : route.headers) add_header(line);
+    if (!route.user.empty() || !route.password.empty()) {
+        set(CURLOPT_USERNAME, route.user.c_str());
+        set(CURLOPT_PASSWORD, route.password.c_str());
+    }
+    if (!route.signing_region.empty()) set(CURLOPT_AWS_SIGV4, concat("aws:amz:", route.signing_region, ":s3").c_str());
+    if (!route.ca_file.empty()) set(CURLOPT_CAINFO, route.ca_file.c_str());
+    if (!route.ca_folder.empty()) set(CURLOPT_CAPATH, route.ca_folder.c_str());
+    set(CURLOPT_ACCEPT_ENCODING, "identity");  // and unpack what a server compresses all the same
+}
+
+void Transfer::set_upload() {
+    set(CURLOPT_UPLOAD, 1L);
+    set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
+    set(CURLOPT_UPLOAD_BUFFERSIZE, socket_buffer_bytes);
+    set(CURLOPT_EXPECT_100_TIMEOUT_MS, continue_wait_ms);
+    set(CURLOPT_READFUNCTION, &callback<&Transfer::on_upload>);
+    set(CURLOPT_READDATA, this);
+    // libcurl starts again when it finds that the server had closed an idle connection.
+    const curl_seek_callback rewind = [](void* self, curl_off_t offset, int /*origin*/) {
+        static_cast<Transfer*>(self)->bytes_sent_ = static_cast<std::size_t>(offset);
+        return CURL_SEEKFUNC_OK;
+    };
+    set(CURLOPT_SEEKFUNCTION, rewind);
+    set(CURLOPT_SEEKDATA, this);
+}
+
+std::size_t Transfer::on_header(char* data, std::size_t size) {
+    const std::string_view line(data, size);
+    if (line.starts_with("HTTP/")) {
+        response_.headers.clear();
+    } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
+        response_.headers[lower_case(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
+    }
+    return size;
+}
+
+BodyReader& Transfer::reader() {
+    if (reader_) return *reader_;
+    long code = 0;
+    curl_easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &code);
+    response_.status = static_cast<int>(code);
+    return reader_.emplace(request_, response_);
+}
+
+std::size_t Transfer::on_body(char* data, std::size_t size) {
+    has_enough_ = !reader().take(bytes_of({data, size}));
+    return has_enough_ ? 0 : size;
+}
+
+std::size_t Transfer::on_upload(char* data, std::size_t size) {
+    const ByteView rest = request_.body.subspan(bytes_sent_);
+    const std::size_t count = std::min(size, rest.size());
+    std::ranges::copy(text_of(rest.first(count)), data);
+    bytes_sent_ += count;
+    return count;
+}
+
+Response Transfer::finish(CURLcode result) {
+    try {
+        if (response_.error) std::rethrow_exception(response_.error);
+        if (has_enough_) result = CURLE_OK;
+        if (result == CURLE_OK && !reader().finish()) result = CURLE_PARTIAL_FILE;
+        if (result == CURLE_OPERATION_TIMEDOUT) {
+            fail(Fault::other, describe(request_), " failed: the server was silent for the timeout of ",
+                 timeout_.count(), " ms");
+        }
+        if (result != CURLE_OK) {
+            fail(Fault::other, describe(request_), " failed: ", cause_[0] ? cause_.data() : curl_easy_strerror(result));
+        }
+        char* location = nullptr;
+        curl_easy_getinfo(handle(), CURLINFO_REDIRECT_URL, &location);
+        if (location != nullptr) response_.location = location;
+        return std::move(response_);
+    } catch (...) {
+        return {.error = std::current_exception(), .error_is_transient = is_transient_code(result)};
+    }
+}
+
+}  // namespace h5zarr::remote

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <curl/curl.h>
+
+#include <array>
+#include <chrono>
+#include <memory>
+#include <mutex>
+#include <optional>
+
+#include "store/remote/body_reader.hpp"
+#include "store/remote/message.hpp"
+
+namespace h5zarr::remote {
+
+using Clock = std::chrono::steady_clock;
+
+/// Held while the I/O thread is inside libcurl, and across a fork, so that a child finds no lock of libcurl's or of
+/// the TLS library's taken. No other lock is taken under it.
+std::mutex& fork_gate();
+
+/// One attempt at a request: a libcurl handle, and what its callbacks gather. Only the I/O thread uses it.
+class Transfer {
+public:
+    /// The request must outlive the transfer.
+    Transfer(const Request& request, const Route& route, std::chrono::milliseconds timeout);
+    Transfer(const Transfer&) = delete;
+    Transfer& operator=(const Transfer&) = delete;
+    ~Transfer() = default;
+
+    [[nodiscard]] CURL* handle() const { return handle_.get(); }
+    /// When the transfer counts as stalled, unless more bytes move.
+    [[nodiscard]] Clock::time_point deadline() const { return last_progress_ + timeout_; }
+    Response finish(CURLcode result);
+
+private:
+    template <class T>
+    void set(CURLoption option, T value);
+    void add_header(const std::string& line);
+    void set_route(const Route& route);
+    void set_upload();
+
+    std::size_t on_header(char* data, std::size_t size);
+    std::size_t on_body(char* data, std::size_t size);
+    std::size_t on_upload(char* data, std::size_t size);
+    template <std::size_t (Transfer::*method)(char*, std::size_t)>
+    static std::size_t callback(char* data, std::size_t size, std::size_t count, void* self) noexcept;
+    BodyReader& reader();
+
+    const Request& request_;
+    std::chrono::milliseconds timeout_;
+    Clock::time_point last_progress_ = Clock::now();
+    std::size_t bytes_sent_ = 0;
+    bool has_enough_ = false;
+    Response response_;
+    std::optional<BodyReader> reader_;
+    std::array<char, CURL_ERROR_SIZE> cause_{};
+    std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr, curl_slist_free_all};
+    std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle_{curl_easy_init(), curl_easy_cleanup};
+};
+
+}  // namespace h5zarr::remote
