@@ -1,0 +1,1 @@
+h5zarr_engine_library(select SOURCES copy.cpp grid.cpp peel.cpp plan.cpp projection.cpp selection.cpp USES engine_base)

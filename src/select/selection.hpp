@@ -41,6 +41,9 @@ using Selection = std::variant<Hyperslab, Runs, Points>;
 
 Index element_count(const Selection& selection, std::size_t rank);
 
+/// Throws unless a selection has the shape's rank, lies inside it, and has no blocks that overlap.
+void check_selection(const Selection& selection, const Shape& shape);
+
 /// Cuts a selection into consecutive pieces of at most `limit` elements, and visits them in order. Cuts fall on
 /// chunk boundaries where the limit allows.
 void for_each_piece(const Selection& selection, const Shape& shape, const Shape& chunk_shape, Index limit,
