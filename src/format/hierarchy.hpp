@@ -1,6 +1,5 @@
 #pragma once
 
-#include <exception>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -10,15 +9,10 @@
 
 #include "base/options.hpp"
 #include "format/document.hpp"
+#include "format/nodes.hpp"
 #include "store/store.hpp"
 
 namespace h5zarr {
-
-/// The outcome of reading one of several documents: the document, a failure, or neither where there is no node.
-struct Lookup {
-    std::optional<Document> document;
-    std::exception_ptr error;
-};
 
 /// The nodes of one store, by path ("" is the root). It hides the difference between v2 and v3, and keeps
 /// consolidated metadata true. Each change is in the store when its call returns. Any thread may call.
@@ -28,8 +22,8 @@ public:
     static std::shared_ptr<Hierarchy> open(std::shared_ptr<Store> store, const Options& options, bool writable);
     /// Makes a store whose root is `root`. An existing store is emptied if `replace`, else Fault::exists is thrown.
     /// A folder that is neither a store nor empty is refused, and nothing in it is deleted.
-    static std::shared_ptr<Hierarchy> create(std::shared_ptr<Store> store, const Options& options,
-                                             const Document& root, bool replace);
+    static std::shared_ptr<Hierarchy> create(std::shared_ptr<Store> store, const Options& options, const Document& root,
+                                             bool replace);
 
     [[nodiscard]] Store& store() const;
     [[nodiscard]] int format() const;
@@ -58,6 +52,15 @@ public:
 
     /// Brings consolidated metadata up to date, and syncs the store.
     void flush();
+
+    Hierarchy(const Hierarchy&) = delete;
+    Hierarchy& operator=(const Hierarchy&) = delete;
+    ~Hierarchy();
+
+private:
+    struct State;
+    explicit Hierarchy(std::unique_ptr<State> state);
+    std::unique_ptr<State> state_;
 };
 
 }  // namespace h5zarr

@@ -9,6 +9,8 @@
 #include "base/shape.hpp"
 #include "codec/chain.hpp"
 #include "codec/data_type.hpp"
+#include "codec/fill_value.hpp"
+#include "codec/numpy_type.hpp"
 #include "format/document.hpp"
 
 namespace h5zarr {
@@ -26,7 +28,7 @@ struct KeyEncoding {
 
     [[nodiscard]] std::string key(std::span<const Index> chunk) const;
     /// Nothing where the key, relative to its array, names no chunk of that rank.
-    [[nodiscard]] std::optional<ChunkIndex> parse(std::string_view key, std::size_t rank) const;
+    [[nodiscard]] std::optional<ChunkIndex> parse(std::string_view text, std::size_t rank) const;
 };
 
 /// One name, or none, for each dimension. Empty where an array names no dimension.
@@ -53,17 +55,12 @@ ArrayMetadata parse_array(const Document& document);
 Shape parse_shape(const Document& document);
 
 /// A new array's document. Throws Fault::unsupported where its format cannot say a type or codec.
+/// The document may spell the codecs differently, or fold them (v2 has no checksum that all readers know), so
+/// write chunks by what `parse_array` makes of it.
 Document array_document(const ArrayMetadata& metadata);
 
 /// Sets v3's `dimension_names`, or v2's `_ARRAY_DIMENSIONS`.
 void set_dimension_names(Document& document, const DimensionNames& names);
-
-/// The JSON spelling of one element as a fill value, and back.
-Json fill_to_json(const DataType& type, std::string_view fill, int format);
-std::string fill_from_json(const DataType& type, const Json& value, int format);
-
-/// A NumPy type as v2 spells it, such as "<f4".
-DataType parse_numpy_type(const Json& dtype);
 
 /// The codec that the `compress` option names, such as "zstd:3"; nothing for "none".
 std::optional<CodecSpec> compressor_from_option(std::string_view option, std::size_t element_size);

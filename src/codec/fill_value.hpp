@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/json.hpp"
+#include "codec/data_type.hpp"
+
+namespace h5zarr {
+
+/// The JSON spelling of one element as a fill value, and back. Reading takes the spellings of either format, and
+/// null for zero.
+Json fill_to_json(const DataType& type, std::string_view fill, int format);
+std::string fill_from_json(const DataType& type, const Json& value, int format);
+
+}  // namespace h5zarr

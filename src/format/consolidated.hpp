@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/document.hpp"
+
+namespace h5zarr {
+
+/// One group's consolidated metadata, in memory: v2's .zmetadata, or the member of a v3 group's document. Paths
+/// are relative to that group. In v2 it holds the group's own documents too.
+class Consolidated {
+public:
+    /// Takes the JSON stored at the group's key. Nothing where that holds no consolidated metadata that we know,
+    /// unless `create` says to start it.
+    static std::optional<Consolidated> in(Json stored, int format, bool create = false);
+    /// The key, in a group's folder.
+    static const char* key_name(int format) { return format == 3 ? v3_key : v2_consolidated_key; }
+
+    [[nodiscard]] const Json& stored() const { return stored_; }
+
+    [[nodiscard]] bool contains(const std::string& path) const;
+    /// Throws where the node's entry is damaged.
+    [[nodiscard]] std::optional<Document> read(const std::string& path) const;
+    [[nodiscard]] std::vector<std::string> members(const std::string& path) const;
+
+    /// Both return whether anything changed. A node whose group is not listed is not put.
+    bool put(const std::string& path, const Document& document);
+    bool erase_tree(const std::string& path);
+
+    /// The paths that a move has left out, and that must be looked up in the store. Other readers ignore this.
+    [[nodiscard]] std::vector<std::string> pending() const;
+    bool set_pending(const std::string& path, bool is_pending);
+
+private:
+    Consolidated(Json stored, int format) : stored_(std::move(stored)), format_(format) {}
+
+    [[nodiscard]] const Json& body() const { return format_ == 3 ? member(stored_, v3_consolidated_member) : stored_; }
+    Json& body() { return format_ == 3 ? stored_[v3_consolidated_member] : stored_; }
+    [[nodiscard]] const Json& entries() const { return member(body(), "metadata"); }
+
+    Json stored_;
+    int format_;
+};
+
+}  // namespace h5zarr

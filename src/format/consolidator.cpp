@@ -1,0 +1,215 @@
+#include "format/consolidator.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "format/fetch.hpp"
+
+namespace h5zarr {
+namespace {
+
+std::set<std::string> groups_above(std::string path) {
+    std::set<std::string> groups;
+    while (!path.empty()) groups.insert(path = parent_of(path));
+    return groups;
+}
+
+bool is_within(const std::string& path, const std::string& group) {
+    return group.empty() || path == group || (path.starts_with(group) && path[group.size()] == '/');
+}
+
+std::string relative_to(const std::string& path, const std::string& group) {
+    return group.empty() ? path : path.substr(std::min(group.size() + 1, path.size()));
+}
+
+/// Runs a read, and gives `fallback` where what it reads is damaged or unknown: no reader can use that anyway.
+template <class Read, class Result>
+Result unless_unreadable(const Read& read, Result fallback) {
+    try {
+        return read();
+    } catch (const Error& error) {
+        if (error.fault() != Fault::damaged && error.fault() != Fault::unsupported) throw;
+        return fallback;
+    }
+}
+
+}  // namespace
+
+void Consolidator::touch(const std::string& path, bool is_old_group) {
+    const std::scoped_lock lock(mutex_);
+    touched_.insert(path);
+    if (is_old_group) touched_groups_.insert(path);
+}
+
+void Consolidator::touch_tree(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    touched_.insert(path);
+    touched_trees_.insert(path);
+    std::erase_if(cache_, [&](const auto& item) { return is_within(item.first, path); });
+}
+
+void Consolidator::note_new_group(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    cache_[path].reset();
+}
+
+const Consolidated* Consolidator::cached(const std::string& group) {
+    auto found = cache_.find(group);
+    if (found == cache_.end()) {
+        const std::string key = join_key(group, Consolidated::key_name(nodes_.format()));
+        Json stored = unless_unreadable([&] { return fetch_one(nodes_.store(), key).json(); }, Json());
+        found = cache_.emplace(group, Consolidated::in(std::move(stored), nodes_.format())).first;
+    }
+    const std::optional<Consolidated>& consolidated = found->second;
+    return consolidated ? &*consolidated : nullptr;
+}
+
+bool Consolidator::lists(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::any_of(groups_above(path), [&](const std::string& group) {
+        const Consolidated* consolidated = cached(group);
+        return consolidated != nullptr && consolidated->contains(relative_to(path, group));
+    });
+}
+
+std::optional<std::vector<std::string>> Consolidator::members(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    std::string group = path;
+    while (cached(group) == nullptr) {
+        if (group.empty()) return std::nullopt;
+        group = parent_of(group);
+    }
+    const Consolidated& consolidated = *cached(group);
+    std::set<std::string> names;
+    for (std::string& name : consolidated.members(relative_to(path, group))) names.insert(std::move(name));
+    const auto consider = [&](const std::string& node) {
+        if (!node.empty() && parent_of(node) == path) names.insert(relative_to(node, path));
+    };
+    for (const std::string& node : touched_) consider(node);
+    for (const std::string& node : consolidated.pending()) consider(join_key(group, node));
+    return std::vector(names.begin(), names.end());
+}
+
+/// This asks the store each time, since another program may have consolidated it meanwhile.
+std::vector<std::string> Consolidator::consolidated_among(const std::set<std::string>& groups) const {
+    std::vector<std::string> keys;
+    keys.reserve(groups.size());
+    for (const std::string& group : groups) keys.push_back(join_key(group, Consolidated::key_name(nodes_.format())));
+    const bool by_head = nodes_.format() == 3 && !nodes_.store().is_remote();
+    const std::vector<Fetched> fetched = by_head ? std::vector<Fetched>() : fetch_all(nodes_.store(), keys);
+    std::vector<std::string> found;
+    std::size_t i = 0;
+    for (const std::string& group : groups) {
+        const auto probe = [&] {
+            if (nodes_.format() == 2) return fetched[i].exists();
+            const Json stored = by_head ? fetch_v3_head(nodes_.store(), keys[i]) : fetched[i].json();
+            return member(stored, v3_consolidated_member).is_object();
+        };
+        if (unless_unreadable(probe, false)) found.push_back(group);
+        ++i;
+    }
+    return found;
+}
+
+bool Consolidator::rewrite(const std::string& group, bool create, const std::function<bool(Consolidated&)>& change) {
+    const std::string key = join_key(group, Consolidated::key_name(nodes_.format()));
+    bool changed = false;
+    cache_.erase(group);
+    nodes_.store().update(key, [&](const std::optional<Buffer>& current) -> std::optional<Buffer> {
+        Json stored = current ? unless_unreadable([&] { return parse_stored(key, current->view()); }, Json()) : Json();
+        std::optional<Consolidated> consolidated = Consolidated::in(std::move(stored), nodes_.format(), create);
+        changed = consolidated && (change(*consolidated) || create);
+        return changed ? std::optional(stored_bytes(consolidated->stored())) : std::nullopt;
+    });
+    return changed;
+}
+
+void Consolidator::withdraw(const std::string& path, bool is_pending) {
+    const std::scoped_lock lock(mutex_);
+    touched_.insert(path);
+    std::erase_if(cache_, [&](const auto& item) { return is_within(item.first, path); });
+    for (const std::string& group : consolidated_among(groups_above(path))) {
+        rewrite(group, false, [&](Consolidated& consolidated) {
+            const bool erased = consolidated.erase_tree(relative_to(path, group));
+            return (is_pending && consolidated.set_pending(relative_to(path, group), true)) || erased;
+        });
+    }
+}
+
+/// The current documents of some nodes, and of all below others. One that is damaged is left out.
+Consolidator::Documents Consolidator::gather(const std::set<std::string>& paths,
+                                             const std::set<std::string>& trees) const {
+    Documents documents;
+    for (std::vector<std::string> level(paths.begin(), paths.end()); !level.empty();) {
+        std::vector<Lookup> lookups = nodes_.read_all(level);
+        std::vector<std::string> next;
+        for (std::size_t i = 0; i < level.size(); ++i) {
+            const auto check = [&] {
+                if (lookups[i].error) std::rethrow_exception(lookups[i].error);
+                return true;
+            };
+            if (!unless_unreadable(check, false)) continue;
+            const std::optional<Document>& document = documents[level[i]] = std::move(lookups[i].document);
+            const auto holds_it = [&](const std::string& tree) { return is_within(level[i], tree); };
+            if (!document || document->is_array || std::ranges::none_of(trees, holds_it)) continue;
+            for (const std::string& name : nodes_.members(level[i])) {
+                if (std::string path = join_key(level[i], name); !paths.contains(path)) next.push_back(std::move(path));
+            }
+        }
+        level = std::move(next);
+    }
+    return documents;
+}
+
+/// Documents cannot be read under the lock, so another writer may merge a newer one just before we merge ours.
+/// Hence each merge is followed by another look, until one changes nothing.
+void Consolidator::merge_into(const std::string& group, bool create) {
+    constexpr int most_rounds = 16;
+    std::set<std::string> paths;
+    std::set<std::string> trees;
+    const auto include = [&](std::string path) {
+        while (is_within(path, group) && paths.insert(path).second && !path.empty()) path = parent_of(path);
+    };
+    for (const std::string& path : touched_) include(path);
+    std::ranges::copy_if(touched_trees_, std::inserter(trees, trees.end()),
+                         [&](const std::string& tree) { return is_within(tree, group) && tree != group; });
+    if (create) trees.insert(group);
+
+    for (int round = 0; round < most_rounds; ++round) {
+        for (const std::string& tree : trees) include(tree);
+        const Documents documents = gather(paths, trees);
+        std::vector<std::string> pending;
+        const bool changed = rewrite(group, create && round == 0, [&](Consolidated& consolidated) {
+            bool differs = false;
+            for (const auto& [path, document] : documents) {
+                const std::string name = relative_to(path, group);
+                differs |= document ? consolidated.put(name, *document) : consolidated.erase_tree(name);
+            }
+            for (const std::string& tree : trees) differs |= consolidated.set_pending(relative_to(tree, group), false);
+            pending = consolidated.pending();
+            return differs;
+        });
+        if (!changed && pending.empty()) return;
+        for (const std::string& path : pending) trees.insert(join_key(group, path));
+    }
+}
+
+void Consolidator::flush() {
+    const std::scoped_lock lock(mutex_);
+    std::set<std::string> groups;
+    for (const std::string& path : touched_) {
+        if (!groups.contains(parent_of(path))) groups.merge(groups_above(path));
+    }
+    // A v2 group's consolidated metadata holds its own attributes.
+    if (nodes_.format() == 2) groups.insert(touched_groups_.begin(), touched_groups_.end());
+    if (create_) groups.insert("");
+    const std::vector<std::string> consolidated = consolidated_among(groups);
+    for (const std::string& group : consolidated) merge_into(group, false);
+    if (create_ && (consolidated.empty() || !consolidated.front().empty())) merge_into("", true);
+    create_ = false;
+    touched_.clear();
+    touched_groups_.clear();
+    touched_trees_.clear();
+}
+
+}  // namespace h5zarr

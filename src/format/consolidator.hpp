@@ -1,0 +1,62 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "format/consolidated.hpp"
+#include "format/nodes.hpp"
+
+namespace h5zarr {
+
+/// Keeps the consolidated metadata of a store true, at its root and in any group. Any thread may call.
+///
+/// Readers trust it, so at every moment it may lack what is new, but must not describe chunks that are gone or
+/// are another array's. Hence a node is withdrawn before it is deleted, moved or replaced, and all else waits for
+/// `flush`.
+class Consolidator {
+public:
+    /// With `create`, the first flush consolidates a root that is not.
+    Consolidator(const Nodes& nodes, bool create) : nodes_(nodes), create_(create) {}
+
+    /// Records that a node's entries must be compared with its documents. A group that was there before may
+    /// have consolidated metadata of its own.
+    void touch(const std::string& path, bool is_old_group = false);
+    /// The same for a node and all below it.
+    void touch_tree(const std::string& path);
+    /// Records a group that we have just made, so that it is not asked for consolidated metadata.
+    void note_new_group(const std::string& path);
+
+    /// Takes a node, with all below it, out of the consolidated metadata above. If `is_pending`, our readers are
+    /// told to look in the store until the next flush by any writer.
+    void withdraw(const std::string& path, bool is_pending);
+    /// Whether consolidated metadata, as first seen, has a node at this path.
+    bool lists(const std::string& path);
+    /// A group's members by the nearest consolidated metadata, and those touched since; nothing if there is none.
+    std::optional<std::vector<std::string>> members(const std::string& path);
+
+    void flush();
+
+private:
+    using Documents = std::map<std::string, std::optional<Document>>;
+
+    const Consolidated* cached(const std::string& group);
+    [[nodiscard]] std::vector<std::string> consolidated_among(const std::set<std::string>& groups) const;
+    bool rewrite(const std::string& group, bool create, const std::function<bool(Consolidated&)>& change);
+    [[nodiscard]] Documents gather(const std::set<std::string>& paths, const std::set<std::string>& trees) const;
+    void merge_into(const std::string& group, bool create);
+
+    const Nodes& nodes_;
+    bool create_;
+    std::mutex mutex_;
+    std::set<std::string> touched_;
+    std::set<std::string> touched_groups_;
+    std::set<std::string> touched_trees_;
+    std::map<std::string, std::optional<Consolidated>> cache_;
+};
+
+}  // namespace h5zarr

@@ -1,0 +1,77 @@
+#include "format/fetch.hpp"
+
+#include <condition_variable>
+#include <mutex>
+
+#include "base/error.hpp"
+#include "format/document.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// The group whose document begins with `head`; null unless its attributes lie before its consolidated metadata.
+Json group_before_consolidated(std::string_view head) {
+    const std::string name = concat('"', v3_consolidated_member, '"');
+    const std::size_t at = head.find(name);
+    const std::size_t value = at == std::string_view::npos ? at : head.find_first_not_of(": \t\r\n", at + name.size());
+    if (value == std::string_view::npos || head[value] != '{') return nullptr;
+    try {
+        // This parses only if the name was a key of the outermost object.
+        Json group = parse_json(concat(head.substr(0, value), "{}}"));
+        if (!group.contains("attributes") || group.contains("shape")) return nullptr;
+        group.emplace("zarr_format", 3);
+        group.emplace("node_type", "group");
+        return group;
+    } catch (const Error&) {
+        return nullptr;
+    }
+}
+
+}  // namespace
+
+bool Fetched::exists() const {
+    if (error) std::rethrow_exception(error);
+    return value.has_value();
+}
+
+Json Fetched::json() const { return exists() && value ? parse_stored(key, value->bytes.view()) : Json(); }
+
+std::vector<Fetched> fetch_all(Store& store, std::vector<std::string> keys) {
+    std::vector<Fetched> results(keys.size());
+    std::mutex mutex;
+    std::condition_variable arrived;
+    std::size_t waiting = keys.size();
+    for (std::size_t i = 0; i < keys.size(); ++i) {
+        const auto done = [&, i](std::optional<Value> value, std::exception_ptr error) {
+            const std::scoped_lock lock(mutex);
+            results[i].value = std::move(value);
+            results[i].error = std::move(error);
+            if (--waiting == 0) arrived.notify_one();
+        };
+        results[i].key = std::move(keys[i]);
+        try {
+            store.get_async({.key = results[i].key, .size_limit = max_document_bytes}, done);
+        } catch (...) {
+            done(std::nullopt, std::current_exception());
+        }
+    }
+    std::unique_lock lock(mutex);
+    arrived.wait(lock, [&] { return waiting == 0; });
+    return results;
+}
+
+Fetched fetch_one(Store& store, const std::string& key) {
+    return {key, store.get({.key = key, .size_limit = max_document_bytes}), nullptr};
+}
+
+Json fetch_v3_head(Store& store, const std::string& key) {
+    for (std::uint64_t length = std::uint64_t{64} << 10U; length < max_document_bytes; length *= 16) {
+        const std::optional<Value> head = store.get({.key = key, .range = {.length = length}});
+        if (!head) return nullptr;
+        if (head->bytes.size() < length) return parse_stored(key, head->bytes.view());
+        if (Json group = group_before_consolidated(text_of(head->bytes.view())); !group.is_null()) return group;
+    }
+    return fetch_one(store, key).json();
+}
+
+}  // namespace h5zarr

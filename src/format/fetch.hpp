@@ -1,0 +1,33 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "store/store.hpp"
+
+namespace h5zarr {
+
+/// The outcome of fetching a document's key.
+struct Fetched {
+    std::string key;
+    std::optional<Value> value;
+    std::exception_ptr error;
+
+    /// Both throw the failure, if there was one. The JSON is null where the key is absent.
+    [[nodiscard]] bool exists() const;
+    [[nodiscard]] Json json() const;
+};
+
+/// Fetches keys side by side.
+std::vector<Fetched> fetch_all(Store& store, std::vector<std::string> keys);
+Fetched fetch_one(Store& store, const std::string& key);
+
+/// A v3 document; null where there is none. Consolidated metadata that follows a group's attributes in a large
+/// file is not read, so that the cost does not grow with the store: an empty object stands in for it.
+Json fetch_v3_head(Store& store, const std::string& key);
+
+}  // namespace h5zarr
