@@ -1,6 +1,6 @@
 h5zarr_engine_library(codec
-    SOURCES astype.cpp bitround.cpp blosc.cpp bytes.cpp bz2.cpp chain.cpp checksum.cpp codec.cpp deflate.cpp delta.cpp
-            element_filter.cpp fill_value.cpp fixedscaleoffset.cpp lz4.cpp lzma.cpp numbers.cpp numpy_type.cpp packbits.cpp
-            settings.cpp shard_index.cpp sharding.cpp shuffle.cpp strided.cpp szip.cpp table.cpp transpose.cpp vlen.cpp
-            type_name.cpp zstd.cpp
+    SOURCES astype.cpp bitround.cpp blosc.cpp bytes.cpp bz2.cpp cast_value.cpp chain.cpp checksum.cpp codec.cpp
+            deflate.cpp delta.cpp element_filter.cpp fill_value.cpp fixedscaleoffset.cpp lz4.cpp lzma.cpp numbers.cpp
+            numpy_type.cpp packbits.cpp reshape.cpp scale_offset.cpp settings.cpp shard_index.cpp sharding.cpp
+            shuffle.cpp strided.cpp szip.cpp table.cpp transpose.cpp type_name.cpp vlen.cpp zstd.cpp
     USES engine_base dep::blosc dep::bzip2 dep::crc32c dep::deflate dep::lz4 dep::lzma dep::szip dep::zstd)

@@ -77,10 +77,10 @@ struct CodecEntry {
 /// Null for a codec that we lack.
 const CodecEntry* find_codec(std::string_view name);
 
-MakeCodec make_adler32, make_astype, make_bitround, make_blosc, make_bytes, make_bz2, make_crc32, make_crc32c,
-    make_delta, make_fixedscaleoffset, make_fletcher32, make_gzip, make_jenkins, make_lz4, make_lzma,
-    make_numcodecs_packbits, make_packbits, make_quantize, make_sharding, make_shuffle, make_szip, make_transpose,
-    make_vlen, make_zlib, make_zstd;
+MakeCodec make_adler32, make_astype, make_bitround, make_blosc, make_bytes, make_bz2, make_cast_value, make_crc32,
+    make_crc32c, make_delta, make_fixedscaleoffset, make_fletcher32, make_gzip, make_jenkins, make_lz4, make_lzma,
+    make_numcodecs_packbits, make_packbits, make_quantize, make_reshape, make_scale_offset, make_sharding, make_shuffle,
+    make_szip, make_transpose, make_vlen, make_zlib, make_zstd;
 
 /// The pointer types that C libraries take.
 template <class To>

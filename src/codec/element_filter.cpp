@@ -24,6 +24,9 @@ ElementFilter::ElementFilter(Stage& stage, const Json& decoded, const Json& enco
     stage.chunk.type = encoded_;
 }
 
+ElementFilter::ElementFilter(Stage& stage, const DataType& encoded)
+    : ElementFilter(stage, Json(), numpy_type_to_json(encoded)) {}
+
 CodecPtr ElementFilter::finish(std::unique_ptr<ElementFilter> filter, Stage& stage) {
     stage.chunk.fill = text_of(filter->encode(bytes_of(filter->fill_)).view());
     return filter;
@@ -55,8 +58,7 @@ ByteView ElementFilter::decode(ByteView encoded, Output& out) const {
 
 bool cast_number(const std::byte* from, const DataType& from_type, std::byte* to, const DataType& to_type) {
     if (!is_integer(from_type) || !is_integer(to_type)) return store_real(to, to_type, load_real(from, from_type));
-    const std::uint64_t value = load_integer(from, from_type);
-    return store_integer(to, to_type, value, is_signed(from_type) && static_cast<std::int64_t>(value) < 0);
+    return store_wide(to, to_type, load_wide(from, from_type));
 }
 
 }  // namespace h5zarr

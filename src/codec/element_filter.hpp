@@ -11,6 +11,8 @@ class ElementFilter : public Codec {
 public:
     /// `decoded` and `encoded` are NumPy types. Null stands for the stage's type, and for `decoded`.
     ElementFilter(Stage& stage, const Json& decoded, const Json& encoded);
+    /// From the stage's type.
+    ElementFilter(Stage& stage, const DataType& encoded);
 
     [[nodiscard]] Buffer encode(ByteView decoded) const override;
     [[nodiscard]] ByteView decode(ByteView encoded, Output& out) const override;

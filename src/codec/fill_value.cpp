@@ -48,8 +48,9 @@ Spelled read_number_fill(const DataType& type, const Json& value) {
     } else if (number.is_number_float()) {
         fits = std::trunc(number.get<double>()) == number.get<double>() && store_real(to, type, number.get<double>());
     } else {
-        fits = !number.is_null() && store_integer(to, type, number.get<std::uint64_t>(),
-                                                  !number.is_number_unsigned() && number.get<std::int64_t>() < 0);
+        fits = !number.is_null() && store_wide(to, type,
+                                               number.is_number_unsigned() ? Wide{number.get<std::uint64_t>()}
+                                                                           : Wide{number.get<std::int64_t>()});
     }
     return fits ? Spelled(element) : std::nullopt;
 }

@@ -39,9 +39,14 @@ std::uint64_t load_integer(const std::byte* from, const DataType& type) {
     return is_signed(type) ? sign_extended(bits, 8 * type.size) : bits;
 }
 
-bool store_integer(std::byte* to, const DataType& type, std::uint64_t value, bool is_negative) {
-    store_bits(to, type, type.kind == Kind::boolean && value != 0 ? 1 : value);
-    return load_integer(to, type) == value && is_negative == (is_signed(type) && static_cast<std::int64_t>(value) < 0);
+Wide load_wide(const std::byte* from, const DataType& type) {
+    const std::uint64_t value = load_integer(from, type);
+    return is_signed(type) ? Wide{static_cast<std::int64_t>(value)} : Wide{value};
+}
+
+bool store_wide(std::byte* to, const DataType& type, Wide value) {
+    store_bits(to, type, type.kind == Kind::boolean && value != 0 ? 1 : static_cast<std::uint64_t>(value));
+    return load_wide(to, type) == value;
 }
 
 double load_real(const std::byte* from, const DataType& type) {
@@ -55,10 +60,8 @@ double load_real(const std::byte* from, const DataType& type) {
 
 bool store_real(std::byte* to, const DataType& type, double value) {
     if (type.kind != Kind::real) {
-        if (value >= 0 && value < 0x1p64) return store_integer(to, type, static_cast<std::uint64_t>(value), false);
-        const bool in_range = value < 0 && value >= -0x1p63;
-        const std::int64_t whole = in_range ? static_cast<std::int64_t>(value) : 0;
-        return store_integer(to, type, static_cast<std::uint64_t>(whole), whole < 0) && in_range;
+        const bool in_range = std::abs(value) < 0x1p65;
+        return store_wide(to, type, in_range ? static_cast<Wide>(value) : 0) && in_range;
     }
     if (type.size == 2) {
         store_scalar(to, double_to_half(value), type.order);

@@ -48,10 +48,14 @@ inline std::uint64_t sign_extended(std::uint64_t word, std::size_t bits) {
 
 /// An integer in two's complement of 64 bits.
 std::uint64_t load_integer(const std::byte* from, const DataType& type);
-/// These return whether the type can hold the value. If not, an integer wraps around, as in NumPy.
-bool store_integer(std::byte* to, const DataType& type, std::uint64_t value, bool is_negative);
-bool store_real(std::byte* to, const DataType& type, double value);
+/// Holds an integer of any type exactly.
+__extension__ using Wide = __int128;
+Wide load_wide(const std::byte* from, const DataType& type);
 double load_real(const std::byte* from, const DataType& type);
+
+/// These return whether the type can hold the value. If not, an integer wraps around, as in NumPy.
+bool store_wide(std::byte* to, const DataType& type, Wide value);
+bool store_real(std::byte* to, const DataType& type, double value);
 
 /// The result of a step of arithmetic as NumPy has it: a narrow real type rounds each one.
 double rounded_for(const DataType& type, double value);

@@ -8,6 +8,9 @@ namespace {
 
 constexpr auto codec_table = std::to_array<CodecEntry>({
     {"transpose", Role::array, make_transpose},
+    {"reshape", Role::array, make_reshape},
+    {"scale_offset", Role::array, make_scale_offset},
+    {"cast_value", Role::array, make_cast_value},
     {"bytes", Role::serializer, make_bytes},
     {"endian", Role::serializer, make_bytes},
     {"packbits", Role::serializer, make_packbits},

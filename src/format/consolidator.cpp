@@ -51,6 +51,7 @@ void Consolidator::touch_tree(const std::string& path) {
 void Consolidator::note_new_group(const std::string& path) {
     const std::scoped_lock lock(mutex_);
     cache_[path].reset();
+    is_new_store_ |= path.empty();
 }
 
 const Consolidated* Consolidator::cached(const std::string& group) {
@@ -136,6 +137,16 @@ void Consolidator::withdraw(const std::string& path, bool is_pending) {
     }
 }
 
+/// On a host that cannot list, the members of a store that we have just made are all among the touched paths.
+std::vector<std::string> Consolidator::listed_members(const std::string& group) const {
+    try {
+        return nodes_.members(group);
+    } catch (const Error& error) {
+        if (error.fault() != Fault::cannot_list || !is_new_store_) throw;
+        return {};
+    }
+}
+
 /// The current documents of some nodes, and of all below others. One that is damaged is left out.
 Consolidator::Documents Consolidator::gather(const std::set<std::string>& paths,
                                              const std::set<std::string>& trees) const {
@@ -152,7 +163,7 @@ Consolidator::Documents Consolidator::gather(const std::set<std::string>& paths,
             const std::optional<Document>& document = documents[level[i]] = std::move(lookups[i].document);
             const auto holds_it = [&](const std::string& tree) { return is_within(level[i], tree); };
             if (!document || document->is_array || std::ranges::none_of(trees, holds_it)) continue;
-            for (const std::string& name : nodes_.members(level[i])) {
+            for (const std::string& name : listed_members(level[i])) {
                 if (std::string path = join_key(level[i], name); !paths.contains(path)) next.push_back(std::move(path));
             }
         }
@@ -177,6 +188,7 @@ void Consolidator::merge_into(const std::string& group, bool create) {
 
     for (int round = 0; round < most_rounds; ++round) {
         for (const std::string& tree : trees) include(tree);
+        if (nodes_.format() == 3 && !create) paths.erase(group);  // it has no entry of its own
         const Documents documents = gather(paths, trees);
         std::vector<std::string> pending;
         const bool changed = rewrite(group, create && round == 0, [&](Consolidated& consolidated) {

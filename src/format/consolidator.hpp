@@ -47,11 +47,13 @@ private:
     const Consolidated* cached(const std::string& group);
     [[nodiscard]] std::vector<std::string> consolidated_among(const std::set<std::string>& groups) const;
     bool rewrite(const std::string& group, bool create, const std::function<bool(Consolidated&)>& change);
+    [[nodiscard]] std::vector<std::string> listed_members(const std::string& group) const;
     [[nodiscard]] Documents gather(const std::set<std::string>& paths, const std::set<std::string>& trees) const;
     void merge_into(const std::string& group, bool create);
 
     const Nodes& nodes_;
     bool create_;
+    bool is_new_store_ = false;
     std::mutex mutex_;
     std::set<std::string> touched_;
     std::set<std::string> touched_groups_;

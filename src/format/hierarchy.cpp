@@ -130,11 +130,13 @@ void Hierarchy::erase(const std::string& path) {
     if (path.empty()) return erase_store(store());
     state_->consolidator.withdraw(path, false);
     store().erase_folder(path);
+    state_->consolidator.touch(path);
 }
 
 void Hierarchy::move(const std::string& from, const std::string& to) {
     state_->require_writable();
     if (from.empty() || to.starts_with(from + '/')) fail(Fault::other, "cannot move '/", from, "' into itself");
+    if (store().list(from).empty()) fail(Fault::not_found, "there is no node at '/", from, "' to move");
     if (!state_->nodes.vacate(to)) fail(Fault::exists, "there is a node at '/", to, "' already");
     for (const std::string& path : {to, from}) state_->consolidator.withdraw(path, true);
     for (const std::string& path : {to, from}) state_->consolidator.touch_tree(path);
