@@ -37,6 +37,8 @@ public:
     /// Throws Fault::unsupported for a codec that we lack. `is_new` says that this process has just created it.
     Array(std::shared_ptr<Hierarchy> hierarchy, std::string path, ArrayMetadata metadata, bool is_new);
     ~Array();
+    Array(const Array&) = delete;
+    Array& operator=(const Array&) = delete;
 
     /// Its `shape` is the current one, saved or not.
     [[nodiscard]] const ArrayMetadata& metadata() const;
@@ -58,6 +60,7 @@ public:
     /// Starts to store what waits, without waiting, so that many arrays can flush side by side.
     void start_flush();
     /// Stores what waits, then the shape. Throws the failure of any earlier write that was stored behind our back.
+    /// Such a write is kept: once its failure has been thrown, each later write or flush tries it again.
     void flush();
     /// Forgets clean chunks and shard indexes, so that other writers' changes show.
     void drop_cached();
@@ -70,6 +73,10 @@ public:
     std::optional<Buffer> read_encoded(const ChunkIndex& index);
     /// Throws, storing nothing, unless the bytes decode to one chunk.
     void write_encoded(const ChunkIndex& index, ByteView encoded);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
 };
 
 /// Sets the process's number of workers and the size of its cache.

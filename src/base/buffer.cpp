@@ -1,12 +1,107 @@
+// Fresh memory costs a page fault for each page, which can be more than decoding into it. So large blocks are
+// rounded up to a few sizes and kept for the next buffer, and the largest ask for huge pages.
 #include "base/buffer.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdlib>
+#include <mutex>
+#include <new>
+
+#include "base/per_process.hpp"
 
 namespace h5zarr {
+namespace {
 
-Buffer::Buffer(std::size_t size) : data_(new std::byte[size]), size_(size), capacity_(size) {}
+constexpr std::size_t smallest_kept = std::size_t{16} << 10U;
+constexpr std::size_t huge_page = std::size_t{2} << 20U;
+constexpr std::size_t most_kept_bytes = std::size_t{64} << 20U;
 
-Buffer::~Buffer() { delete[] data_; }
+std::size_t block_size(std::size_t size) {
+    if (size < smallest_kept) return size;
+    if (size > std::size_t{1} << 60U) throw std::bad_alloc();
+    const std::size_t step = std::bit_floor(size) / 8;
+    return (size + step - 1) / step * step;
+}
+
+std::byte* allocate_block(std::size_t size) {
+    void* block = nullptr;
+    if (size < huge_page) {
+        block = std::malloc(std::max<std::size_t>(size, 1));
+    } else if (void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+               mapped != MAP_FAILED) {
+        block = mapped;
+        prefer_huge_pages({static_cast<std::byte*>(block), size});
+    }
+    if (block == nullptr) throw std::bad_alloc();
+    return static_cast<std::byte*>(block);
+}
+
+void free_block(ByteSpan block) {
+    if (block.size() < huge_page) return std::free(block.data());
+    munmap(block.data(), block.size());
+}
+
+/// Blocks that wait to be used again, oldest first.
+class SpareBlocks {
+public:
+    std::byte* take(std::size_t size) {
+        const std::lock_guard lock(mutex_);
+        for (std::size_t i = count_; i-- > 0;) {
+            if (blocks_[i].size() == size) return remove(i).data();
+        }
+        return nullptr;
+    }
+
+    void keep(ByteSpan block) {
+        const std::lock_guard lock(mutex_);
+        while (count_ == blocks_.size() || bytes_ + block.size() > most_kept_bytes) free_block(remove(0));
+        blocks_[count_++] = block;
+        bytes_ += block.size();
+    }
+
+private:
+    ByteSpan remove(std::size_t i) {
+        const ByteSpan block = blocks_[i];
+        for (--count_; i < count_; ++i) blocks_[i] = blocks_[i + 1];
+        bytes_ -= block.size();
+        return block;
+    }
+
+    std::mutex mutex_;
+    std::array<ByteSpan, 256> blocks_{};
+    std::size_t count_ = 0;
+    std::size_t bytes_ = 0;
+};
+
+bool is_kept(std::size_t capacity) { return capacity >= smallest_kept && capacity <= most_kept_bytes; }
+
+}  // namespace
+
+void prefer_huge_pages([[maybe_unused]] ByteSpan memory) {
+#ifdef MADV_HUGEPAGE
+    void* start = memory.data();
+    std::size_t size = memory.size();
+    if (std::align(huge_page, huge_page, start, size) == nullptr) return;
+    madvise(start, size / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
+
+Buffer::Buffer(std::size_t size) : size_(size), capacity_(block_size(size)) {
+    if (is_kept(capacity_)) data_ = per_process<SpareBlocks>().take(capacity_);
+    if (data_ == nullptr) data_ = allocate_block(capacity_);
+}
+
+Buffer::~Buffer() {
+    if (is_kept(capacity_)) {
+        per_process<SpareBlocks>().keep({data_, capacity_});
+    } else {
+        free_block({data_, capacity_});
+    }
+}
 
 Buffer Buffer::copy_of(ByteView bytes) {
     Buffer copy(bytes.size());

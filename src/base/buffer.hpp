@@ -13,6 +13,9 @@ using ByteSpan = std::span<std::byte>;
 inline ByteView bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
 inline std::string_view text_of(ByteView bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
+/// Asks the system to back the memory with huge pages where it is first touched, which saves most page faults.
+void prefer_huge_pages(ByteSpan memory);
+
 /// Owned bytes that start out uninitialised. Any thread may make or drop one.
 class Buffer {
 public:

@@ -1,0 +1,78 @@
+#include "array/convert.hpp"
+#include "array/state.hpp"
+
+namespace h5zarr {
+namespace {
+
+void require_length(const Layout& layout, bool variable) {
+    if (layout.metadata.type.is_variable() == variable) return;
+    fail(Fault::other, "the elements of array '", layout.path, "' are not of ", variable ? "variable" : "fixed",
+         " length");
+}
+
+}  // namespace
+
+void Array::State::read(const Selection& selection, std::byte* out, IndexView strides, const Mover& mover) {
+    check_selection(selection, layout.metadata.shape);
+    if (element_count(selection, layout.grid.size()) == 0) return;
+    Live& current = live();
+    const auto* slab = std::get_if<Hyperslab>(&selection);
+    if (slab != nullptr) current.ahead.before_read(*slab);
+    read_selection(current.holdings, selection, out, strides, mover);
+    if (slab != nullptr) current.ahead.after_read(*slab);
+}
+
+void Array::State::write(const Selection& selection, const std::byte* in, IndexView strides, const Mover& mover) {
+    require_regular("writing");
+    check_selection(selection, layout.metadata.shape);
+    if (element_count(selection, layout.grid.size()) == 0) return;
+    live().has_changed = true;
+    write_selection(quiet(), selection, in, strides, mover);
+}
+
+Array::Array(std::shared_ptr<Hierarchy> hierarchy, std::string path, ArrayMetadata metadata, bool is_new)
+    : state_(std::make_unique<State>(std::move(hierarchy), std::move(path), std::move(metadata), is_new)) {}
+
+Array::~Array() = default;
+
+const ArrayMetadata& Array::metadata() const { return state_->layout.metadata; }
+
+const Shape& Array::chunk_shape() const { return state_->layout.chunk_shape; }
+
+void Array::read(const Selection& selection, std::byte* out, const MemoryLayout& layout) {
+    require_length(state_->layout, false);
+    const Mover mover = layout.type != nullptr ? mover_between(metadata().type, *layout.type) : state_->layout.same;
+    state_->read(selection, out, layout.strides, mover);
+}
+
+void Array::write(const Selection& selection, const std::byte* in, const MemoryLayout& layout) {
+    require_length(state_->layout, false);
+    const Mover mover = layout.type != nullptr ? mover_between(*layout.type, metadata().type) : state_->layout.same;
+    state_->write(selection, in, layout.strides, mover);
+}
+
+std::vector<std::string> Array::read_values(const Selection& selection) {
+    require_length(state_->layout, true);
+    check_selection(selection, metadata().shape);
+    std::vector<std::string> values(element_count(selection, metadata().shape.size()));
+    state_->read(selection, reinterpret_cast<std::byte*>(values.data()), {}, state_->layout.same);
+    return values;
+}
+
+void Array::write_values(const Selection& selection, std::span<const std::string> values) {
+    require_length(state_->layout, true);
+    const Index count = element_count(selection, metadata().shape.size());
+    if (values.size() != count) fail(Fault::other, values.size(), " values do not fit a selection of ", count);
+    state_->write(selection, reinterpret_cast<const std::byte*>(values.data()), {}, state_->layout.same);
+}
+
+void Array::start_flush() { state_->live().holdings.pending.start_flush(); }
+
+void Array::drop_cached() { state_->quiet().drop_clean(); }
+
+void Array::set_path(std::string path) {
+    state_->quiet().pending.flush();
+    state_->layout.path = std::move(path);
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "select/copy.hpp"
+
+namespace h5zarr {
+
+/// Which elements of a chunk were written. It holds a bit for each only while some are and some are not.
+class ChangeMask {
+public:
+    explicit ChangeMask(Index elements) : elements_(elements) {}
+
+    [[nodiscard]] bool is_full() const { return changed_ == elements_; }
+
+    void mark(const Lattice& lattice);
+    [[nodiscard]] bool covers(const Lattice& lattice) const;
+    /// Copies those of a lattice's elements that were written.
+    void copy_changed(const Lattice& lattice, const std::byte* chunk, std::byte* memory, const Mover& mover) const;
+
+private:
+    void mark_run(Index first, Index end);
+    /// The first element from `first` on whose bit is `set`, or `end` if there is none before that.
+    [[nodiscard]] Index find(bool set, Index first, Index end) const;
+    [[nodiscard]] bool has(Index element) const { return (words_[element / 64] >> (element % 64) & 1U) != 0; }
+
+    Index elements_;
+    Index changed_ = 0;
+    std::vector<std::uint64_t> words_;
+};
+
+}  // namespace h5zarr

@@ -1,0 +1,196 @@
+#include "array/pool.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <system_error>
+#include <thread>
+
+#include "array/array.hpp"
+#include "base/per_process.hpp"
+
+namespace h5zarr {
+namespace {
+
+constexpr std::size_t most_waiting_threads = 32;
+constexpr std::size_t most_waiting_bytes = std::size_t{128} << 20U;
+constexpr std::size_t waiting_jobs_of_any_size = 4;
+constexpr std::chrono::seconds idle_lifetime{10};
+
+constinit std::atomic<unsigned> thread_setting{0};
+constinit std::atomic<unsigned> request_setting{64};
+
+/// The numbers of one `spread`, handed out to whoever comes. A helper may come after the call has returned.
+class SharedTasks {
+public:
+    SharedTasks(std::size_t count, FunctionRef<void(std::size_t)> task) : count_(count), task_(task), left_(count) {}
+
+    void work() {
+        std::size_t finished = 0;
+        for (std::size_t i = next_++; i < count_; i = next_++, ++finished) {
+            try {
+                if (!failed_) task_(i);
+            } catch (...) {
+                if (!failed_.exchange(true)) error_ = std::current_exception();
+            }
+        }
+        if (finished == 0) return;
+        const std::lock_guard lock(mutex_);
+        left_ -= finished;
+        if (left_ == 0) over_.notify_one();
+    }
+
+    void finish() {
+        work();
+        std::unique_lock lock(mutex_);
+        over_.wait(lock, [this] { return left_ == 0; });
+        if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+    }
+
+private:
+    std::size_t count_;
+    FunctionRef<void(std::size_t)> task_;
+    std::atomic<std::size_t> next_{0};
+    std::atomic<bool> failed_{false};
+    std::exception_ptr error_;
+    std::mutex mutex_;
+    std::condition_variable over_;
+    std::size_t left_;
+};
+
+void share_tasks(std::size_t count, std::size_t threads, FunctionRef<void(std::size_t)> task,
+                 FunctionRef<void(Pool::Job)> post) {
+    if (count <= 1 || threads <= 1) {
+        for (std::size_t i = 0; i < count; ++i) task(i);
+        return;
+    }
+    const auto tasks = std::make_shared<SharedTasks>(count, task);
+    for (std::size_t helper = 1; helper < std::min(count, threads); ++helper) post([tasks] { tasks->work(); });
+    tasks->finish();
+}
+
+std::size_t waiting_threads() { return std::clamp<std::size_t>(Pool::requests(), 2, most_waiting_threads); }
+
+}  // namespace
+
+unsigned usable_cores() {
+#ifdef __linux__
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0) return static_cast<unsigned>(CPU_COUNT(&cores));
+#endif
+    return std::max(1U, std::thread::hardware_concurrency());
+}
+
+Pool& Pool::instance() { return per_process<Pool>(); }
+
+void Pool::configure(unsigned threads, unsigned requests) {
+    thread_setting = threads;
+    request_setting = requests;
+}
+
+unsigned Pool::threads() {
+    if (thread_setting == 0) thread_setting = usable_cores();
+    return std::max(1U, thread_setting.load());
+}
+
+unsigned Pool::requests() { return std::max(1U, request_setting.load()); }
+
+bool Pool::Lane::is_ready() const {
+    return !queue.empty() && (busy < waiting_jobs_of_any_size || bytes + queue.front().bytes <= most_waiting_bytes);
+}
+
+void Pool::post(Job job, bool urgent) {
+    {
+        const std::lock_guard lock(mutex_);
+        computing_.queue.insert(urgent ? computing_.queue.begin() : computing_.queue.end(), {std::move(job)});
+        staff(computing_, threads() - 1);
+    }
+    computing_.wake.notify_one();
+    helpers_.notify_all();
+}
+
+void Pool::post_waiting(Job job, std::size_t bytes) {
+    {
+        const std::lock_guard lock(mutex_);
+        waiting_.queue.push_back({std::move(job), bytes});
+        staff(waiting_, waiting_threads());
+    }
+    waiting_.wake.notify_one();
+    helpers_.notify_all();
+}
+
+void Pool::staff(Lane& lane, std::size_t most_threads) {
+    if (lane.threads >= std::min(most_threads, lane.busy + lane.queue.size())) return;
+    // The program's signal handlers must run on its own threads.
+    sigset_t blocked;
+    sigset_t before;
+    sigfillset(&blocked);
+    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
+    pthread_sigmask(SIG_SETMASK, &blocked, &before);
+    bool started = true;
+    try {
+        std::thread([this, &lane] { serve(lane); }).detach();
+    } catch (const std::system_error&) {
+        started = false;  // `help_until` runs what no thread takes
+    }
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    if (started) ++lane.threads;
+}
+
+void Pool::serve(Lane& lane) {
+    std::unique_lock lock(mutex_);
+    while (lane.wake.wait_for(lock, idle_lifetime, [&] { return lane.is_ready(); })) {
+        Queued next = std::move(lane.queue.front());
+        lane.queue.pop_front();
+        ++lane.busy;
+        lane.bytes += next.bytes;
+        lock.unlock();
+        std::exchange(next.job, nullptr)();
+        lock.lock();
+        --lane.busy;
+        lane.bytes -= next.bytes;
+        if (next.bytes > 0 && lane.queue.size() > 1) lane.wake.notify_all();
+    }
+    --lane.threads;
+}
+
+void Pool::help_until(FunctionRef<bool()> done) {
+    const auto lane_with_work = [this]() -> Lane* {
+        if (!computing_.queue.empty()) return &computing_;
+        return !waiting_.queue.empty() && waiting_.threads == 0 ? &waiting_ : nullptr;
+    };
+    for (;;) {
+        std::unique_lock lock(mutex_);
+        const std::uint64_t seen = events_;
+        lock.unlock();
+        if (done()) return;
+        lock.lock();
+        helpers_.wait(lock, [&] { return events_ != seen || lane_with_work() != nullptr; });
+        if (events_ != seen) continue;
+        std::deque<Queued>& queue = lane_with_work()->queue;
+        const Job job = std::move(queue.front().job);
+        queue.pop_front();
+        lock.unlock();
+        job();
+    }
+}
+
+void Pool::notify() {
+    {
+        const std::lock_guard lock(mutex_);
+        ++events_;
+    }
+    helpers_.notify_all();
+}
+
+void Pool::spread(std::size_t count, FunctionRef<void(std::size_t)> task) {
+    share_tasks(count, threads(), task, [this](Job job) { post(std::move(job), true); });
+}
+
+void Pool::spread_waiting(std::size_t count, std::size_t bytes, FunctionRef<void(std::size_t)> task) {
+    share_tasks(count, waiting_threads(), task, [&](Job job) { post_waiting(std::move(job), bytes); });
+}
+
+}  // namespace h5zarr

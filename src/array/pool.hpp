@@ -1,0 +1,67 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <mutex>
+
+#include "select/function_ref.hpp"
+
+namespace h5zarr {
+
+/// The process's threads. They start when there is work for them, and end when there has long been none.
+/// A thread that calls the library works too, so `threads=N` makes N - 1 workers. Jobs must not throw.
+class Pool {
+public:
+    using Job = std::function<void()>;
+
+    static Pool& instance();
+    static void configure(unsigned threads, unsigned requests);
+    static unsigned threads();
+    static unsigned requests();
+
+    /// Queues work for the processor. With no workers, it runs only inside `help_until`.
+    void post(Job job, bool urgent = false);
+    /// Queues work that mostly waits, for a thread of its own. `bytes` is the memory that it will hold.
+    void post_waiting(Job job, std::size_t bytes);
+
+    /// Runs queued work until `done`, which is asked again after each `notify`. Not for a job that `post` queued,
+    /// nor for a thread that holds a lock.
+    void help_until(FunctionRef<bool()> done);
+    void notify();
+
+    /// Calls `task` with each number below `count`, here and on idle workers, and rethrows the first failure. It
+    /// runs no other work, so any thread may call it, with any lock held.
+    void spread(std::size_t count, FunctionRef<void(std::size_t)> task);
+    /// The same for tasks that mostly wait, and hold `bytes` each.
+    void spread_waiting(std::size_t count, std::size_t bytes, FunctionRef<void(std::size_t)> task);
+
+private:
+    struct Queued {
+        Job job;
+        std::size_t bytes = 0;
+    };
+
+    struct Lane {
+        std::deque<Queued> queue;
+        std::condition_variable wake;
+        std::size_t threads = 0;
+        std::size_t busy = 0;
+        std::size_t bytes = 0;  ///< held by the jobs that run
+
+        [[nodiscard]] bool is_ready() const;
+    };
+
+    void staff(Lane& lane, std::size_t most_threads);
+    void serve(Lane& lane);
+
+    std::mutex mutex_;
+    Lane computing_;
+    Lane waiting_;
+    std::condition_variable helpers_;
+    std::uint64_t events_ = 0;
+};
+
+}  // namespace h5zarr
