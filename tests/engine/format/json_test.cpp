@@ -1,0 +1,50 @@
+#include "base/json.hpp"
+
+#include <catch2/catch_test_macros.hpp>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "support/failure.hpp"
+
+namespace h5zarr::testing {
+
+TEST_CASE("bare NaN and Infinity are numbers, and are written back as they came") {
+    const std::string text =
+        R"({"NaN":[null,NaN,-Infinity,"null \" NaN\\",Infinity,null],"b":[18446744073709551615,-1,1.0,{},"é"]})";
+    const Json value = parse_json(text);
+    CHECK(std::isnan(value["NaN"][1].get<double>()));
+    CHECK(value["NaN"][2].get<double>() == -INFINITY);
+    CHECK(dump_json(value) == text);
+    CHECK(dump_json(value["b"], 2) == value["b"].dump(2));
+}
+
+TEST_CASE("JSON may begin with a byte order mark") { CHECK(parse_json("\xEF\xBB\xBF{\"a\": 1}\r\n")["a"] == 1); }
+
+TEST_CASE("what is not JSON, or is nested too deep, is refused") {
+    for (const char* text : {"", "{", "[1,]", "nul", "NaNa", "{} x", "\"\xFF\"", "\"\\", "1e999"}) {
+        CHECK(fault_of([&] { return parse_json(text); }) == Fault::damaged);
+    }
+    CHECK(parse_json(std::string(max_json_depth, '[') + std::string(max_json_depth, ']')).is_array());
+    CHECK(fault_of([] { return parse_json(std::string(100000, '[')); }) == Fault::unsupported);
+    CHECK(fault_of([] { return dump_json("\xFF"); }) == Fault::unsupported);
+}
+
+TEST_CASE("base64 follows RFC 4648") {
+    const std::vector<std::pair<std::string, std::string>> cases{
+        {"", ""}, {"f", "Zg=="}, {"fo", "Zm8="}, {"foobar", "Zm9vYmFy"}, {"\xFB\xFF\xFE", "+//+"}};
+    for (const auto& [bytes, text] : cases) {
+        CHECK(to_base64(bytes) == text);
+        CHECK(from_base64(text) == bytes);
+    }
+    for (const char* text : {"Z", "Zg=x", "n a"}) CHECK(fault_of([&] { return from_base64(text); }) == Fault::damaged);
+}
+
+TEST_CASE("UTF-8 and UTF-32 convert both ways, and refuse what is no text") {
+    CHECK(to_utf8(U"aé€😀") == "aé€😀");
+    CHECK((to_utf32("aé€😀") == U"aé€😀"));
+    for (const char* bytes : {"\x80", "\xC0\x80", "\xE2\x82", "\xED\xA0\x80", "\xF4\x90\x80\x80", "\xC3x"})
+        CHECK_FALSE(is_utf8(bytes));
+    CHECK(fault_of([] { return to_utf8(std::u32string(1, 0xD800)); }) == Fault::damaged);
+}
+
+}  // namespace h5zarr::testing
