@@ -9,6 +9,11 @@ namespace {
 
 std::string marker_key(const Layout& layout) { return join_key(layout.path, "_h5zarr_trim"); }
 
+/// Whether a shape is less than another in some dimension.
+bool is_shorter(const Shape& shape, const Shape& than) {
+    return !std::ranges::equal(shape, than, std::greater_equal<>());
+}
+
 void require_rank(const Layout& layout, const Shape& shape) {
     if (shape.size() == layout.metadata.shape.size()) return;
     fail(Fault::other, "array '", layout.path, "' has rank ", layout.metadata.shape.size(), ", not ", shape.size());
@@ -68,11 +73,10 @@ void Array::resize(const Shape& shape) {
     require_rank(layout, shape);
     state.require_regular("resizing");
     Holdings& holdings = state.quiet();
-    const bool shrinks = !std::ranges::equal(shape, current, std::greater_equal<>());
     if (!state.trim_checked) finish_marked_trim(*state.hierarchy, holdings);
     state.trim_checked = true;
     state.live().has_changed = true;
-    if (!shrinks) {
+    if (!is_shorter(shape, current)) {
         current = shape;
         return;
     }
@@ -88,9 +92,15 @@ void Array::resize(const Shape& shape) {
     state.trim_checked = false;
     layout.store.put(marker_key(layout), bytes_of(dump_json(old_shape)));
     layout.store.sync();
-    save_shape(*state.hierarchy, layout, current, shape);
-    current = state.saved_shape = shape;
     holdings.drop_clean();
+    try {
+        save_shape(*state.hierarchy, layout, current, shape);
+    } catch (const Error&) {
+        // If the shape was stored all the same, later writes must not go beyond it.
+        if (is_shorter(stored_shape(*state.hierarchy, layout), current)) current = state.saved_shape = shape;
+        throw;
+    }
+    current = state.saved_shape = shape;
     layout.store.sync();
     trim.run();
     remove_marker(layout);
@@ -101,7 +111,7 @@ void Array::assume_shape(const Shape& shape) {
     Layout& layout = state_->layout;
     require_rank(layout, shape);
     state_->quiet().drop_clean();
-    if (!std::ranges::equal(shape, layout.metadata.shape, std::greater_equal<>())) state_->trim_checked = false;
+    if (is_shorter(shape, layout.metadata.shape)) state_->trim_checked = false;
     layout.metadata.shape = state_->saved_shape = shape;
 }
 
