@@ -36,7 +36,7 @@ struct DataType {
     std::endian order = std::endian::little;  ///< little where order means nothing, and for a structure itself
     std::string unit{};                       ///< of a datetime or timedelta, as NumPy spells it: "ns", "D", "generic"
     std::int64_t scale = 1;                   ///< units in one count
-    std::vector<Field> fields{};              ///< of a structure, packed in this order
+    std::vector<Field> fields;                ///< of a structure, packed in this order
 
     [[nodiscard]] bool is_variable() const { return kind == Kind::text || kind == Kind::bytes; }
     bool operator==(const DataType&) const;

@@ -54,17 +54,34 @@ public:
     [[nodiscard]] ByteView decode(ByteView encoded, Output& out) const override {
         if (encoded.size() > szip_header) {
             const ByteSpan room = out.reserve(load_scalar<std::uint32_t>(encoded.data()));
-            std::size_t size = room.size();
-            SZ_com_t parameters = parameters_;
-            if (is_whole_pixels(size) && SZ_BufftoBuffDecompress(room.data(), &size, encoded.data() + szip_header,
-                                                                 encoded.size() - szip_header, &parameters) == SZ_OK) {
-                return room.first(size);
+            const ByteView stream = encoded.subspan(szip_header);
+            if (is_whole_pixels(room.size()) && reaches(stream, room.size()) && expand(stream, room, parameters_)) {
+                return room;
             }
         }
         fail(Fault::damaged, "the compressed data is damaged or cut short");
     }
 
 private:
+    static bool expand(ByteView stream, ByteSpan room, SZ_com_t parameters) {
+        std::size_t size = room.size();
+        return SZ_BufftoBuffDecompress(room.data(), &size, stream.data(), stream.size(), &parameters) == SZ_OK &&
+               size == room.size();
+    }
+
+    /// Where it strips padding from scanlines, libaec takes a stream that is cut short for a whole one. So such a
+    /// stream is first decoded with its padding, which it does measure.
+    [[nodiscard]] bool reaches(ByteView stream, std::size_t size) const {
+        const int block = parameters_.pixels_per_block;
+        if (parameters_.pixels_per_scanline % block == 0) return true;
+        SZ_com_t padded = parameters_;
+        padded.pixels_per_scanline += block - padded.pixels_per_scanline % block;
+        if (padded.bits_per_pixel > 16) padded.bits_per_pixel = 8;  // wide pixels are coded byte by byte
+        const auto line = static_cast<std::size_t>(parameters_.pixels_per_scanline * padded.bits_per_pixel / 8);
+        const auto padded_line = static_cast<std::size_t>(padded.pixels_per_scanline * padded.bits_per_pixel / 8);
+        return expand(stream, Buffer(size / line * padded_line + size % line).span(), padded);
+    }
+
     [[nodiscard]] bool is_whole_pixels(std::size_t size) const {
         return size != 0 && size % static_cast<std::size_t>(parameters_.bits_per_pixel / 8) == 0;
     }

@@ -27,6 +27,11 @@ constexpr auto compressor_options = std::to_array<CompressorOption>({
     {"lz4", "numcodecs.lz4", "acceleration", 1, 1, 65537},
 });
 
+bool has_raw_field(const DataType& type) {
+    return std::ranges::any_of(
+        type.fields, [](const Field& field) { return field.type.kind == Kind::raw || has_raw_field(field.type); });
+}
+
 }  // namespace
 
 CodecSpec with_all_settings(CodecSpec codec, std::size_t element_size) {
@@ -71,7 +76,8 @@ CodecSpec serializer_for(const DataType& type) {
 }
 
 void apply_sharding(ArrayMetadata& metadata, const Shape& max_shape, std::uint64_t shard_bytes) {
-    if (metadata.format != 3) return;
+    // zarr-python 3.4 cannot open shards of a structure that holds raw bytes.
+    if (metadata.format != 3 || has_raw_field(metadata.type)) return;
     constexpr Index most_chunks = Index{1} << 16U;  // an index of 1 MiB
     constexpr Index typical_value_bytes = 32;
     const Shape chunk = metadata.chunk_shape;

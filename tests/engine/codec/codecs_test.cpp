@@ -98,6 +98,27 @@ TEST_CASE("noise fits the stated bound, and a chunk of another size is an error"
     }
 }
 
+TEST_CASE("szip notices a cut, however its scanlines are padded") {
+    for (const char* dtype : {"u1", ">i2", "<f4", "<f8"}) {
+        for (const char* scanline : {"3", "16", "21"}) {
+            CAPTURE(dtype, scanline);
+            const CodecChain chain = chain_of(
+                after_bytes("szip", concat(R"("mask":32,"pixels-per-block":8,"pixels-per-scanline":)", scanline)),
+                dtype, {50});
+            std::string elements(50 * parse_numpy_type(dtype).size, '\0');
+            std::ranges::generate(elements,
+                                  [random = std::mt19937(3)]() mutable { return static_cast<char>(random()); });
+            std::string stored = encoded_by(chain, elements);
+            REQUIRE(decoded_by(chain, stored, elements.size()) == elements);
+            int misread = 0;
+            for (; !stored.empty(); stored.pop_back()) {
+                error_of([&] { return misread += decoded_by(chain, stored, elements.size()) == elements ? 0 : 1; });
+            }
+            CHECK(misread == 0);
+        }
+    }
+}
+
 TEST_CASE("a stream may be several streams") {
     for (const char* name : {"gzip", "zstd", "bz2", "lzma"}) {
         CAPTURE(name);
