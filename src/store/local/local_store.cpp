@@ -5,7 +5,7 @@
 
 #include <cstdio>
 #include <filesystem>
-#include <set>
+#include <map>
 
 #include "base/error.hpp"
 #include "store/keys.hpp"
@@ -29,6 +29,17 @@ std::string absolute_root(const std::string& path) {
 bool is_symbolic_link(const std::string& path) {
     struct stat status{};
     return ::lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+void erase_file(int folder, const std::string& path, const std::string& key) {
+    const std::string name = last_name_of(key);
+    struct stat status{};
+    std::optional<local::KeyLock> lock;
+    if (::fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        if (S_ISREG(status.st_mode) && !lock.emplace(path, key)) return;
+        if (::unlinkat(folder, name.c_str(), 0) == 0) return;
+    }
+    if (errno != ENOENT) local::fail_system("delete", key);
 }
 
 }  // namespace
@@ -90,16 +101,17 @@ void LocalStore::update(const std::string& key, const Merge& merge) {
 }
 
 void LocalStore::erase(std::span<const std::string> keys) {
-    std::set<std::string> folders;
+    std::map<std::string, std::vector<std::string>> by_folder;
     for (const std::string& key : keys) {
-        const std::string path = path_of(key);
-        const local::KeyLock lock(path, key);
-        if (!lock) continue;
-        if (::unlinkat(lock.folder(), lock.name().c_str(), 0) != 0 && errno != ENOENT)
-            local::fail_system("delete", key);
-        if (rules_.sync) folders.insert(parent_of(path));
+        check_key(key);
+        by_folder[parent_of(key)].push_back(key);
     }
-    for (const std::string& folder : folders) local::sync_folder(folder);
+    for (const auto& [folder, doomed] : by_folder) {
+        const local::Descriptor opened = local::open_without_links(root_, folder);
+        if (!opened) continue;
+        for (const std::string& key : doomed) erase_file(opened.get(), path_of(key), key);
+        if (rules_.sync && ::fsync(opened.get()) != 0) local::fail_system("sync", folder);
+    }
 }
 
 void LocalStore::erase_folder(const std::string& folder) {

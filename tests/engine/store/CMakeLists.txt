@@ -1,0 +1,6 @@
+h5zarr_engine_test(store conformance_test.cpp local_test.cpp names_test.cpp zip_test.cpp)
+
+# The Python tests of remote stores drive this against their servers.
+add_executable(store_tool store_tool.cpp)
+target_link_libraries(store_tool PRIVATE engine_store)
+target_compile_options(store_tool PRIVATE -O0)

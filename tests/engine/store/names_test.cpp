@@ -1,0 +1,74 @@
+// Names and URLs as pure functions: nothing here sends a request.
+#include <catch2/catch_test_macros.hpp>
+#include <fstream>
+
+#include "store/helpers.hpp"
+#include "store/open.hpp"
+#include "store/s3/settings.hpp"
+#include "support/temporary_folder.hpp"
+
+namespace h5zarr::testing {
+namespace {
+
+TEST_CASE("a name is a URL only by a scheme that we serve") {
+    for (const char* url : {"s3://b/x", "HTTPS://h/x", "http://h", "file:///x"}) CHECK(is_store_url(url));
+    for (const char* path : {"x.zarr", "ftp://h/x", "dir/http://x", "s3:x", ""}) {
+        CHECK(!is_store_url(path));
+        CHECK(local_path(path) == path);
+    }
+    CHECK(!local_path("s3://b/x"));
+    CHECK(local_path("file:///a%20b/x.zarr") == "/a b/x.zarr");
+    CHECK(local_path("file://localhost/x") == "/x");
+    CHECK(fault_of([] { local_path("file://relative/x"); }) == Fault::unsupported);
+}
+
+TEST_CASE("a URL is shown without its secrets") {
+    for (const char* url : {"https://me:secret@h:8/x?sig=secret#secret", "https://secret@h:8/x",
+                            "https://me:se/cr?et@h:8/x", "https://me:se@cret@h:8/x"}) {
+        CHECK(without_secrets(url) == "https://h:8/x");
+    }
+    for (const char* name : {"a?b.zarr", "s3://b/a?b@c", "http://[::1]:80/a@b"}) CHECK(without_secrets(name) == name);
+}
+
+TEST_CASE("a link from a remote store stays on its host or in its bucket") {
+    CHECK(resolve_remote_link("https://h/d/x.zarr/?sig=1", "a b.zarr") == "https://h/d/a%20b.zarr?sig=1");
+    CHECK(resolve_remote_link("https://h/d/x.zarr", "https://H:443/y.zarr") == "https://H:443/y.zarr");
+    CHECK(resolve_remote_link("s3://b/d/x.zarr", "../../../y.zarr") == "s3://b/y.zarr");
+    for (const char* target : {"/etc/x.h5", "file:///x.h5", "https://other/y", "http://h/y", "https://h:1/y",
+                               "https://h@other/y", "//other/y", "s3://h/y"}) {
+        CHECK(fault_of([&] { resolve_remote_link("https://h/x.zarr", target); }) == Fault::denied);
+    }
+    CHECK(fault_of([] { resolve_remote_link("s3://b/x", "s3://c/x"); }) == Fault::denied);
+}
+
+TEST_CASE("a bucket's URL follows from its region, or from the endpoint") {
+    remote::S3Settings settings{.region = "eu-west-1"};
+    CHECK(settings.bucket_url("data") == "https://data.s3.eu-west-1.amazonaws.com/");
+    CHECK(settings.bucket_url("my.data") == "https://s3.eu-west-1.amazonaws.com/my.data/");
+    settings.region = "cn-north-1";
+    CHECK(settings.bucket_url("data") == "https://data.s3.cn-north-1.amazonaws.com.cn/");
+    settings.endpoint = "http://127.0.0.1:9000/";
+    CHECK(settings.bucket_url("data") == "http://127.0.0.1:9000/data/");
+}
+
+TEST_CASE("the endpoint comes from a variable, else from the profile's services, else from the profile", "[fork]") {
+    const TemporaryFolder folder;
+    const std::string config = folder / "config";
+    std::ofstream(config) << "[default]\nendpoint_url = http://127.0.0.1:1\n"
+                             "[profile lab]\nservices = own\nendpoint_url = http://127.0.0.1:2\n"
+                             "[services own]\ns3 =\n  endpoint_url = http://127.0.0.1:3\n";
+    CHECK(succeeds(in_child([&] {
+        const auto endpoint_with = [](const char* variable, const std::string& value) {
+            ::setenv(variable, value.c_str(), 1);
+            return remote::S3Settings::from_environment().endpoint;
+        };
+        ::clearenv();
+        ::setenv("HOME", folder.path().c_str(), 1);
+        return endpoint_with("AWS_CONFIG_FILE", config).ends_with(":1") &&
+               endpoint_with("AWS_PROFILE", "lab").ends_with(":3") &&
+               endpoint_with("AWS_ENDPOINT_URL", "http://127.0.0.1:4").ends_with(":4");
+    })));
+}
+
+}  // namespace
+}  // namespace h5zarr::testing
