@@ -58,8 +58,7 @@ private:
 
 CodecPtr make_bitround(const Settings& settings, Stage& stage) {
     stage.require_elements();
-    DataType type = stage.chunk.type;
-    if (type.kind == Kind::complex) type = {Kind::real, type.size / 2, type.order};
+    DataType type = component_of(stage.chunk.type);
     if ((type.kind != Kind::real && !is_integer(type)) || stage.size % type.size != 0) {
         fail(Fault::unsupported, "it takes only numbers");
     }

@@ -16,8 +16,6 @@ using Spelled = std::optional<std::string>;  ///< an element's bytes, or nothing
 
 std::byte* element_data(std::string& element) { return reinterpret_cast<std::byte*>(element.data()); }
 
-DataType complex_part(const DataType& type) { return {Kind::real, type.size / 2, type.order}; }
-
 std::optional<double> named_real(std::string name) {
     using Limits = std::numeric_limits<double>;
     for (char& letter : name) letter = letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
@@ -80,8 +78,8 @@ Spelled read_fill(const DataType& type, const Json& value) {
     if (is_integer(type) || type.kind == Kind::real) return read_number_fill(type, value);
     if (type.kind == Kind::complex) {
         const bool is_pair = value.is_array() && value.size() == 2;
-        const Spelled real = read_number_fill(complex_part(type), is_pair ? value[0] : value);
-        const Spelled imaginary = read_number_fill(complex_part(type), is_pair ? value[1] : Json(0));
+        const Spelled real = read_number_fill(component_of(type), is_pair ? value[0] : value);
+        const Spelled imaginary = read_number_fill(component_of(type), is_pair ? value[1] : Json(0));
         return real && imaginary ? Spelled(*real + *imaginary) : std::nullopt;
     }
     std::string element;
@@ -139,7 +137,7 @@ Json fill_to_json(const DataType& type, std::string_view fill, int format) {
     if (is_integer(type)) return load_integer(from, type);
     if (type.kind == Kind::real) return write_real_fill(type, from, format);
     if (type.kind == Kind::complex) {
-        const DataType part = complex_part(type);
+        const DataType part = component_of(type);
         return Json::array({write_real_fill(part, from, format), write_real_fill(part, from + part.size, format)});
     }
     if (type.kind == Kind::text) {

@@ -13,6 +13,10 @@ bool is_integer(const DataType& type) {
     return is_signed(type) || type.kind == Kind::unsigned_integer || type.kind == Kind::boolean;
 }
 
+DataType component_of(const DataType& type) {
+    return type.kind == Kind::complex ? DataType{Kind::real, type.size / 2, type.order} : type;
+}
+
 double half_to_double(std::uint16_t bits) {
     const auto exponent = static_cast<int>(bits >> 10U & 31U);
     const unsigned fraction = bits & 1023U;

@@ -10,6 +10,8 @@ namespace h5zarr {
 /// Booleans and times count as integers.
 bool is_integer(const DataType& type);
 bool is_signed(const DataType& type);
+/// The real type of a complex one; any other type itself.
+DataType component_of(const DataType& type);
 
 double half_to_double(std::uint16_t bits);
 std::uint16_t double_to_half(double value);

@@ -74,8 +74,7 @@ private:
 
 CodecPtr make_packbits(const Settings& settings, Stage& stage) {
     stage.require_elements();
-    DataType type = stage.chunk.type;
-    if (type.kind == Kind::complex) type = {Kind::real, type.size / 2, type.order};
+    DataType type = component_of(stage.chunk.type);
     if (type.kind != Kind::real && !is_integer(type)) fail(Fault::unsupported, "it takes only numbers");
     const auto width = static_cast<std::int64_t>(type.kind == Kind::boolean ? 1 : 8 * type.size);
     const std::int64_t first = settings.integer("first_bit", 0);

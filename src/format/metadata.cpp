@@ -80,8 +80,9 @@ Document array_document(const ArrayMetadata& metadata) {
     Document document{metadata.format, true, is_v2 ? v2_array_metadata(metadata) : v3_array_metadata(metadata)};
     document.metadata["zarr_format"] = metadata.format;
     document.metadata["shape"] = metadata.shape;
-    document.metadata["fill_value"] =
-        is_v2 && metadata.fill_is_null ? Json() : fill_to_json(metadata.type, metadata.fill, metadata.format);
+    // For a structure, zarr-python takes null to mean the text "0" in strings, and fails on raw bytes.
+    const bool is_null = is_v2 && metadata.fill_is_null && metadata.type.kind != Kind::structure;
+    document.metadata["fill_value"] = is_null ? Json() : fill_to_json(metadata.type, metadata.fill, metadata.format);
     if (!metadata.dimension_names.empty() || metadata.shape.empty()) {
         set_dimension_names(document, metadata.dimension_names);
     }

@@ -76,6 +76,11 @@ void fold_checksum(std::vector<CodecSpec>& codecs) {
     }
 }
 
+bool has_sub_array(const DataType& type) {
+    return std::ranges::any_of(type.fields,
+                               [](const Field& field) { return !field.shape.empty() || has_sub_array(field.type); });
+}
+
 void pin_scanline_of(Json& codec, const Json& shape, const Json& chunks) {
     if (member(codec, "id") != "szip" || codec.contains(scanline_setting)) return;
     const Shape lengths = parse_lengths(shape, "the shape", 0);
@@ -124,6 +129,7 @@ void parse_v2_array(const Json& metadata, ArrayMetadata& array) {
 
 Json v2_array_metadata(const ArrayMetadata& array) {
     if (!array.edges.empty()) fail(Fault::unsupported, "Zarr v2 has no rectilinear chunk grid");
+    if (has_sub_array(array.type)) fail(Fault::unsupported, "zarr-python 3 cannot open a structure with a sub-array");
     const CodecSpec serializer = serializer_for(array.type);
     std::vector<CodecSpec> codecs = array.codecs;
     const bool is_fortran = !codecs.empty() && codecs[0] == fortran_order(array.shape.size());

@@ -148,7 +148,9 @@ TEST_CASE("a document that we cannot use is refused with the cause") {
 
 TEST_CASE("a format refuses what it cannot say") {
     const auto fault = [](const ArrayMetadata& array) { return fault_of([&] { return array_document(array); }); };
-    CHECK(fault(new_array(3, parse_numpy_type(parse_json(R"([["a","<i2",[2]]])")))) == Fault::unsupported);
+    const DataType with_sub_array = parse_numpy_type(parse_json(R"([["a","<i2",[2]]])"));
+    CHECK(with_sub_array.size == 4);
+    for (const int format : {2, 3}) CHECK(fault(new_array(format, with_sub_array)) == Fault::unsupported);
     CHECK(fault(new_array(3, {}, {{"numcodecs.szip"}})) == Fault::unsupported);
     CHECK(fault(new_array(2, {}, {sharding_codec({})})) == Fault::unsupported);
     CHECK(fault(new_array(2, {}, {{"numcodecs.pcodec"}})) == Fault::unsupported);
