@@ -1,0 +1,13 @@
+# libFuzzer targets, named fuzz_<parser>. They need clang and -DH5ZARR_FUZZ=ON, which also instruments the engine.
+function(h5zarr_fuzz_target name)
+    add_executable(fuzz_${name} ${name}.cpp)
+    target_link_libraries(fuzz_${name} PRIVATE ${ARGN})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    add_dependencies(fuzzers fuzz_${name})
+endfunction()
+
+add_custom_target(fuzzers)
+h5zarr_fuzz_target(chunk engine_codec)
+h5zarr_fuzz_target(metadata engine_format)
+h5zarr_fuzz_target(options engine_base)
+h5zarr_fuzz_target(shard_index engine_codec)
