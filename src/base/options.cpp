@@ -61,10 +61,15 @@ std::optional<std::string> compressor(std::string_view text) {
     if (text == "none") return std::string(text);
     const std::size_t colon = text.find(':');
     const std::string_view name = text.substr(0, colon);
-    const int top_level = name == "zstd" ? 22 : name == "gzip" || name == "blosc" ? 9 : 0;
-    if (top_level == 0) return std::nullopt;
-    if (colon != std::string_view::npos && !whole_number(text.substr(colon + 1), 0, top_level)) return std::nullopt;
-    return std::string(text);
+    const Words<std::pair<int, int>> codecs = {
+        {"gzip", {0, 9}}, {"zstd", {-131072, 22}}, {"blosc", {0, 9}}, {"bz2", {1, 9}}, {"lz4", {1, 65537}}};
+    for (const auto& [codec, levels] : codecs) {
+        if (codec != name) continue;
+        if (colon == std::string_view::npos || whole_number(text.substr(colon + 1), levels.first, levels.second)) {
+            return std::string(text);
+        }
+    }
+    return std::nullopt;
 }
 
 template <class T>
@@ -90,7 +95,7 @@ constexpr auto option_rules = std::to_array<OptionRule>({
      [](Options& o, std::string_view v) { return assign(o.threads, whole_number(v, 1U, 1024U)); }},
     {"cache", "a size such as 0, 256MiB or 2GiB",
      [](Options& o, std::string_view v) { return assign(o.cache_bytes, byte_count(v)); }},
-    {"compress", "none, gzip, zstd or blosc, with a level if wanted: gzip:0 to 9, zstd:0 to 22, blosc:0 to 9",
+    {"compress", "none, gzip, zstd, blosc, bz2 or lz4, with a level if wanted, as in zstd:3 (up to 22) or gzip:9",
      [](Options& o, std::string_view v) { return assign(o.compress, compressor(v)); }},
     {"shard", "off or a size such as 64MiB",
      [](Options& o, std::string_view v) { return assign(o.shard_bytes, byte_count(v == "off" ? "0" : v)); }},
