@@ -132,6 +132,8 @@ std::optional<Mover> find_mover(const DataType& from, const DataType& to) {
         if (!is_number || from.size > 8 || !std::has_single_bit(from.size)) return std::nullopt;
         return Mover{from.size, to.size, is_swapped(from) == is_swapped(to) ? nullptr : swap_row};
     }
+    // Between signed and unsigned integers of one size and opposite orders, HDF5 swaps and does not saturate.
+    if (from.size == to.size && is_swapped(from) != is_swapped(to)) return std::nullopt;
     const bool by_cast = !is_swapped(from) && !is_swapped(to);
     const Converter converter = with_number(from, [&]<class From>(From) {
         return with_number(to, [&]<class To>(To) -> Converter {

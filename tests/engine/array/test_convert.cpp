@@ -52,6 +52,7 @@ TEST_CASE("conversions whose results differ among builds of HDF5 are left to it"
     CHECK_FALSE(can_convert(type_of<float>(), type_of<std::int32_t>()));
     CHECK_FALSE(can_convert(type_of<double>(foreign), type_of<float>()));
     CHECK_FALSE(can_convert(type_of<std::int64_t>(foreign), type_of<double>()));
+    CHECK_FALSE(can_convert(type_of<std::int32_t>(foreign), type_of<std::uint32_t>()));
     CHECK_FALSE(can_convert({Kind::real, 2}, type_of<float>()));
     CHECK(can_convert(type_of<std::int16_t>(foreign), type_of<float>()));
 }
