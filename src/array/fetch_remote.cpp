@@ -58,7 +58,7 @@ private:
 
     [[nodiscard]] bool can_send() const {
         if (error_ || reading_.is_cancelled() || (follow_ups_.empty() && next_key_ == keys_.size())) return false;
-        return in_flight_ < 4 || (in_flight_ < 4 * std::size_t{Pool::requests()} && bytes_ < most_bytes_in_flight);
+        return in_flight_ < 4 || (in_flight_ < 2 * std::size_t{Pool::requests()} && bytes_ < most_bytes_in_flight);
     }
 
     void guarded(FunctionRef<void()> work) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <csignal>
+#include <fstream>
 #include <system_error>
 #include <thread>
 
@@ -73,26 +74,39 @@ void share_tasks(std::size_t count, std::size_t threads, FunctionRef<void(std::s
 
 std::size_t waiting_threads() { return std::clamp<std::size_t>(Pool::requests(), 2, most_waiting_threads); }
 
-}  // namespace
-
-unsigned usable_cores() {
+unsigned allowed_cores() {
 #ifdef __linux__
     cpu_set_t cores;
     if (sched_getaffinity(0, sizeof cores, &cores) == 0) return static_cast<unsigned>(CPU_COUNT(&cores));
 #endif
-    return std::max(1U, std::thread::hardware_concurrency());
+    return std::thread::hardware_concurrency();
+}
+
+}  // namespace
+
+unsigned usable_cores() {
+    std::uint64_t cores = allowed_cores();
+    // A container may see all of its host's cores, and have a quota of time on them.
+    std::uint64_t quota = 0;
+    std::uint64_t period = 0;
+    if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0) {
+        cores = std::min(cores, (quota + period - 1) / period);
+    }
+    return std::max(1U, static_cast<unsigned>(cores));
 }
 
 Pool& Pool::instance() { return per_process<Pool>(); }
 
 void Pool::configure(unsigned threads, unsigned requests) {
-    thread_setting = threads;
+    static constinit std::atomic<unsigned> cores{0};
+    if (threads == 0 && cores == 0) cores = usable_cores();
+    thread_setting = threads == 0 ? cores.load() : threads;
     request_setting = requests;
 }
 
 unsigned Pool::threads() {
-    if (thread_setting == 0) thread_setting = usable_cores();
-    return std::max(1U, thread_setting.load());
+    if (thread_setting == 0) configure(0, request_setting);
+    return thread_setting;
 }
 
 unsigned Pool::requests() { return std::max(1U, request_setting.load()); }

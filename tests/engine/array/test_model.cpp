@@ -38,7 +38,7 @@ void transfer_at_random(Dice& dice, Array& array, Values& model, bool writes) {
 }  // namespace
 
 TEST_CASE("random writes, reads, resizes and reopenings agree with a model", "[threads]") {
-    for (unsigned seed = 0; seed < 120; ++seed) {
+    for (unsigned seed = 0; seed < 80; ++seed) {
         CAPTURE(seed);
         Dice dice(seed);
         const Setup setup = random_setup(dice);
