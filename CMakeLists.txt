@@ -20,7 +20,10 @@ if(H5ZARR_FUZZ)
 endif()
 
 include(cmake/Dependencies.cmake)
+find_package(HDF5 1.14 REQUIRED COMPONENTS C)
 add_subdirectory(src)
+add_subdirectory(connector)
+add_subdirectory(plugin)
 
 if(H5ZARR_BUILD_TESTS)
     enable_testing()

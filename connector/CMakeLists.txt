@@ -1,0 +1,71 @@
+# All that knows HDF5. Each folder builds on those before it.
+add_library(connector STATIC
+    hdf5/id.cpp
+    hdf5/space.cpp
+    hdf5/team.cpp
+    hdf5/version.cpp
+    mapping/attribute.cpp
+    mapping/creation.cpp
+    mapping/dataset.cpp
+    mapping/filters.cpp
+    mapping/make_type.cpp
+    mapping/note.cpp
+    mapping/plain_attribute.cpp
+    mapping/region.cpp
+    mapping/storage.cpp
+    mapping/type.cpp
+    mapping/value.cpp
+    tree/edit.cpp
+    tree/file.cpp
+    tree/link_table.cpp
+    tree/node.cpp
+    mirror/attributes.cpp
+    mirror/dimension_names.cpp
+    mirror/external.cpp
+    mirror/handle.cpp
+    mirror/implied_scales.cpp
+    mirror/load.cpp
+    mirror/member.cpp
+    mirror/mirror.cpp
+    mirror/place.cpp
+    mirror/references.cpp
+    mirror/save.cpp
+    data/chunks.cpp
+    data/collective.cpp
+    data/converter.cpp
+    data/copy.cpp
+    data/copy_elements.cpp
+    data/properties.cpp
+    data/spaces.cpp
+    data/transfer.cpp
+    vol/api.cpp
+    vol/attribute.cpp
+    vol/change.cpp
+    vol/close.cpp
+    vol/connector.cpp
+    vol/dataset.cpp
+    vol/datatype.cpp
+    vol/file.cpp
+    vol/group.cpp
+    vol/guard.cpp
+    vol/link.cpp
+    vol/object.cpp
+    vol/open.cpp
+    vol/pointer.cpp
+)
+target_include_directories(connector PUBLIC . include)
+target_compile_definitions(connector PRIVATE H5ZARR_VERSION="${PROJECT_VERSION}")
+target_link_libraries(connector PUBLIC engine_array HDF5::HDF5 PRIVATE dep::deflate)
+if(HDF5_IS_PARALLEL)
+    find_package(MPI REQUIRED COMPONENTS C)
+    target_compile_definitions(connector PUBLIC MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
+    target_link_libraries(connector PUBLIC MPI::MPI_C)
+endif()
+
+# A unity build compiles each folder as one file.
+get_target_property(sources connector SOURCES)
+foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+set_target_properties(connector PROPERTIES UNITY_BUILD_MODE GROUP)

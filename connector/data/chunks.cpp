@@ -1,0 +1,202 @@
+// Where the stored bytes are not the filtered ones, the filters have to be run. No public call runs a filter, so the
+// chunk is passed through a native dataset of one chunk in a scratch file.
+#include "data/chunks.hpp"
+
+#include <libdeflate.h>
+
+#include <algorithm>
+
+#include "data/converter.hpp"
+#include "data/properties.hpp"
+#include "data/transfer.hpp"
+#include "hdf5/version.hpp"
+
+namespace h5zarr {
+namespace {
+
+// gzip and zlib wrap the same deflate stream, each with a header and a checksum of the decoded bytes.
+constexpr std::string_view gzip_header("\x1f\x8b\x08\0\0\0\0\0\0\xff", 10);
+constexpr std::size_t gzip_trailer_bytes = 8;
+constexpr std::size_t zlib_header_bytes = 2;
+constexpr std::size_t zlib_trailer_bytes = 4;
+
+void append_number(std::string& out, std::uint32_t number, std::endian order) {
+    for (int byte = 0; byte < 4; ++byte)
+        out += static_cast<char>(number >> (8 * (order == std::endian::big ? 3 - byte : byte)));
+}
+
+/// Inflates a stream that must be all of `in`, and fill all of `out`.
+template <class Inflate>
+bool inflates_exactly(Inflate inflate, ByteView in, ByteSpan out) {
+    const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)> state(
+        libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+    std::size_t used = 0;
+    return state &&
+           inflate(state.get(), in.data(), in.size(), out.data(), out.size(), &used, nullptr) == LIBDEFLATE_SUCCESS &&
+           used == in.size();
+}
+
+std::optional<Buffer> gzip_to_zlib(ByteView gzip, Buffer decoded, unsigned level) {
+    constexpr std::size_t flags_at = 3;
+    if (!inflates_exactly(libdeflate_gzip_decompress_ex, gzip, decoded.span()) || gzip[flags_at] != std::byte{})
+        return std::nullopt;
+    constexpr std::string_view hint_for_level = "\x01\x01\x5e\x5e\x5e\x5e\x9c\xda\xda\xda";
+    std::string zlib{'\x78', hint_for_level.at(level)};
+    zlib += text_of(gzip.subspan(gzip_header.size(), gzip.size() - gzip_header.size() - gzip_trailer_bytes));
+    append_number(zlib, libdeflate_adler32(1, decoded.data(), decoded.size()), std::endian::big);
+    return Buffer::copy_of(bytes_of(zlib));
+}
+
+std::optional<std::string> zlib_to_gzip(ByteView zlib, Buffer decoded) {
+    if (!inflates_exactly(libdeflate_zlib_decompress_ex, zlib, decoded.span())) return std::nullopt;
+    std::string gzip(gzip_header);
+    gzip += text_of(zlib.subspan(zlib_header_bytes, zlib.size() - zlib_header_bytes - zlib_trailer_bytes));
+    append_number(gzip, libdeflate_crc32(0, decoded.data(), decoded.size()), std::endian::little);
+    append_number(gzip, static_cast<std::uint32_t>(decoded.size()), std::endian::little);
+    return gzip;
+}
+
+}  // namespace
+
+Chunks::Chunks(Handle& dataset) : handle_(dataset), dataset_(*dataset.node->dataset) {
+    if (dataset.node->failure) std::rethrow_exception(dataset.node->failure);
+    if (dataset_.creation.layout != H5D_CHUNKED) fail(Fault::other, "not a chunked dataset");
+    if (!dataset_.metadata.edges.empty())
+        fail(Fault::unsupported, "HDF5's chunk calls cannot describe a rectilinear grid");
+    chunk_shape_ = dataset_.chunk_shape();
+    filters_ = dataset_.filters();
+}
+
+std::optional<ChunkIndex> Chunks::index_holding(const hsize_t* element) const {
+    ChunkIndex index(chunk_shape_.size());
+    for (std::size_t dim = 0; dim < index.size(); ++dim) {
+        if (element[dim] >= dataset_.extent.shape[dim]) return std::nullopt;
+        index[dim] = element[dim] / chunk_shape_[dim];
+    }
+    return index;
+}
+
+ChunkIndex Chunks::index_at(const hsize_t* offset) const {
+    auto index = index_holding(offset);
+    if (!index) fail(Fault::other, "offset exceeds dimensions of dataset");
+    if (offset_of(*index) != Shape(offset, offset + index->size()))
+        fail(Fault::other, "offset is not on a chunk's boundary");
+    return std::move(*index);
+}
+
+Shape Chunks::offset_of(const ChunkIndex& index) const {
+    Shape offset(index.size());
+    std::ranges::transform(index, chunk_shape_, offset.begin(), std::multiplies());
+    return offset;
+}
+
+Chunks::Likeness Chunks::likeness() const {
+    const std::vector<CodecSpec> codecs = dataset_.chunk_codecs();
+    const bool is_bare = dataset_.storage.encoding == Storage::Encoding::same && codecs.front().name == "bytes";
+    if (!is_bare || filters_.size() > 1 || codecs.size() != filters_.size() + 1) return Likeness::none;
+    if (filters_.empty()) return Likeness::same;
+    const std::string& codec = codecs.back().name;
+    const H5Z_filter_t filter = filters_.front().id;
+    if (filter == H5Z_FILTER_DEFLATE && codec == "gzip") return Likeness::gzip_for_zlib;
+    const bool is_same = (filter == H5Z_FILTER_DEFLATE && codec == "numcodecs.zlib") ||
+                         (filter == filter_zstd && codec == "zstd") || (filter == filter_blosc && codec == "blosc") ||
+                         (filter == filter_bzip2 && codec == "numcodecs.bz2");
+    return is_same ? Likeness::same : Likeness::none;
+}
+
+std::size_t Chunks::decoded_size() const { return checked_product(volume(chunk_shape_), dataset_.type.size); }
+
+void Chunks::require_plain_type() const {
+    if (!dataset_.type.is_plain())
+        fail(Fault::unsupported, "raw chunks of variable-length data or references mean nothing outside a native file");
+}
+
+void Chunks::transfer(const ChunkIndex& index, std::byte* elements, bool writing) {
+    const Shape start = offset_of(index);
+    Shape lengths = chunk_shape_;
+    for (std::size_t dim = 0; dim < start.size(); ++dim)
+        lengths[dim] = std::min(lengths[dim], dataset_.extent.shape[dim] - start[dim]);
+    const Hid file_space = dataset_.extent.make_space();
+    const Hid memory_space = Extent{chunk_shape_}.make_space();
+    select_box(file_space, start, lengths);
+    const hid_t type = declared_type(handle_);
+    if (!writing) {
+        std::vector<std::byte> fill(dataset_.type.size);
+        if (dataset_.creation.fill == H5D_FILL_VALUE_USER_DEFINED)
+            check(H5Pget_fill_value(creation_list_of(handle_), type, fill.data()));
+        check(H5Dfill(fill.data(), type, elements, type, memory_space));
+    }
+    select_box(memory_space, Shape(start.size()), lengths);
+    const TransferCall call{handle_, type, memory_space, file_space, H5P_DATASET_XFER_DEFAULT};
+    if (writing) return write_dataset(call, elements);
+    read_dataset(call, elements);
+}
+
+Hid Chunks::scratch_dataset(hid_t file) {
+    const Hid list = creation_list_of(handle_);
+    check(H5Pset_alloc_time(list, H5D_ALLOC_TIME_INCR));
+    return Hid(H5Dcreate_anon(file, declared_type(handle_), Extent{chunk_shape_}.make_space(), list, H5P_DEFAULT));
+}
+
+std::optional<Chunks::Filtered> Chunks::read(const ChunkIndex& index) {
+    require_plain_type();
+    Array& array = handle_.file->array_of(*handle_.node);
+    if (const Likeness like = likeness(); like != Likeness::none) {
+        auto stored = array.read_encoded(index);
+        if (!stored) return std::nullopt;
+        if (like == Likeness::gzip_for_zlib)
+            stored = gzip_to_zlib(stored->view(), Buffer(decoded_size()), filters_.front().values.at(0));
+        if (stored) return Filtered{std::move(*stored)};
+    }
+    if (!array.stored_size(index)) return std::nullopt;
+    Buffer elements(decoded_size());
+    transfer(index, elements.data(), false);
+    if (filters_.empty()) return Filtered{std::move(elements)};
+
+    const Hid file = make_scratch_file();
+    const Hid scratch = scratch_dataset(file);
+    const Shape origin(index.size());
+    check(H5Dwrite(scratch, declared_type(handle_), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()));
+    check(H5Dflush(scratch));
+    hsize_t size = 0;
+    check(H5Dget_chunk_storage_size(scratch, origin.data(), &size));
+    Filtered filtered{Buffer(size)};
+    filtered.skipped_filters = read_native_chunk(scratch, origin.data(), filtered.bytes.data(), size);
+    return filtered;
+}
+
+std::optional<Chunks::Info> Chunks::info(const ChunkIndex& index) {
+    if (dataset_.type.is_plain() && !filters_.empty() && likeness() != Likeness::same) {
+        const auto filtered = read(index);
+        return filtered ? std::optional(Info{filtered->bytes.size(), filtered->skipped_filters}) : std::nullopt;
+    }
+    const auto size = handle_.file->array_of(*handle_.node).stored_size(index);
+    return size ? std::optional(Info{filters_.empty() ? decoded_size() : *size}) : std::nullopt;
+}
+
+void Chunks::write(const ChunkIndex& index, ByteView bytes, std::uint32_t skipped_filters) {
+    require_plain_type();
+    Array& array = handle_.file->array_to_change(*handle_.node);
+    const Likeness like = (skipped_filters & 1) == 0 ? likeness() : Likeness::none;
+    if (like == Likeness::same) return array.write_encoded(index, bytes);
+    if (like == Likeness::gzip_for_zlib) {
+        const auto gzip = zlib_to_gzip(bytes, Buffer(decoded_size()));
+        if (!gzip) fail(Fault::damaged, "the bytes given are not one chunk, compressed with deflate");
+        return array.write_encoded(index, bytes_of(*gzip));
+    }
+    const std::uint64_t all_filters = (std::uint64_t{1} << filters_.size()) - 1;
+    if ((skipped_filters & all_filters) == all_filters) {
+        if (bytes.size() != decoded_size())
+            fail(Fault::damaged, "a chunk has ", decoded_size(), " bytes, but ", bytes.size(), " were given");
+        return transfer(index, const_cast<std::byte*>(bytes.data()), true);
+    }
+    const Hid file = make_scratch_file();
+    const Hid scratch = scratch_dataset(file);
+    check(
+        H5Dwrite_chunk(scratch, H5P_DEFAULT, skipped_filters, Shape(index.size()).data(), bytes.size(), bytes.data()));
+    Buffer elements(decoded_size());
+    check(H5Dread(scratch, declared_type(handle_), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()));
+    transfer(index, elements.data(), true);
+}
+
+}  // namespace h5zarr

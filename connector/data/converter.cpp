@@ -1,0 +1,205 @@
+#include "data/converter.hpp"
+
+#include <algorithm>
+
+#include "mirror/references.hpp"
+
+namespace h5zarr {
+namespace {
+
+using Encoding = Storage::Encoding;
+
+bool is_arithmetic(const Type& type) {
+    return type.number && (type.type_class == H5T_INTEGER || type.type_class == H5T_FLOAT);
+}
+
+Json parse_element(const std::string& text) { return text.empty() ? Json() : parse_json(text); }
+
+bool swaps_characters(const DataType& type) { return type.order != std::endian::native; }
+
+}  // namespace
+
+hid_t declared_type(Handle& dataset) {
+    if (!dataset.declared_type.is_open()) dataset.declared_type = make_type(dataset.node->dataset->type.description);
+    return dataset.declared_type;
+}
+
+Converter::Converter(Handle& dataset, hid_t memory_type, hid_t dxpl)
+    : handle_(dataset),
+      dataset_(*dataset.node->dataset),
+      memory_id_(memory_type),
+      dxpl_(dxpl),
+      memory_size_(H5Tget_size(memory_type)),
+      is_same_(check(H5Tequal(memory_type, declared_type(dataset))) > 0) {
+    if (dxpl == H5P_DEFAULT || dxpl == H5P_DATASET_XFER_DEFAULT) return;
+    H5T_conv_except_func_t handler = nullptr;
+    void* data = nullptr;
+    check(H5Pget_type_conv_cb(dxpl, &handler, &data));
+    has_exception_handler_ = handler != nullptr;
+    const Quiet quiet;  // asking for a transform fails where there is none
+    has_transform_ = H5Pget_data_transform(dxpl, nullptr, 0) > 0;
+}
+
+const Type& Converter::memory() {
+    if (is_same_) return dataset_.type;
+    if (!memory_) memory_ = Type::of(memory_id_);
+    return *memory_;
+}
+
+bool Converter::is_direct(bool writing) {
+    if (dataset_.storage.encoding != Encoding::same || has_transform_) return false;
+    if (is_same_) return true;
+    if (has_exception_handler_ || !is_arithmetic(dataset_.type) || !is_arithmetic(memory())) return false;
+    const DataType& stored = dataset_.storage.type;
+    return writing ? can_convert(*engine_type(), stored) : can_convert(stored, *engine_type());
+}
+
+bool Converter::keeps_memory() { return !is_same_ && !is_arithmetic(memory()); }
+
+Buffer Converter::work_buffer(Index count) const {
+    return Buffer(checked_product(count, std::max({memory_size_, dataset_.type.size, dataset_.storage.type.size})));
+}
+
+// Strings and sequences are left pointing into `stored`: H5Tconvert copies them, even between equal types.
+Buffer Converter::to_declared(StoredElements& stored, Index count) {
+    const Storage& storage = dataset_.storage;
+    Buffer work = work_buffer(count);
+    if (storage.type.kind == Kind::fixed_utf32) {
+        for (Index at = 0; at < count; ++at) {
+            const std::byte* element = stored.bytes.data() + at * storage.type.size;
+            stored.values.push_back(utf8_of_element(element, storage.type.size, swaps_characters(storage.type)));
+        }
+    }
+    for (std::byte* out = work.data(); std::string& value : stored.values) {
+        if (storage.encoding == Encoding::text) {
+            if (value.find('\0') != std::string::npos)
+                fail(Fault::unsupported, "a string holds a NUL, which ends an HDF5 string");
+            store_unaligned(out, value.c_str());
+        } else {
+            const std::size_t item_size = dataset_.type.base().size;
+            if (value.size() % item_size != 0)
+                fail(Fault::damaged, "a sequence of ", value.size(), " bytes has a broken item");
+            store_unaligned(out, hvl_t{value.size() / item_size, value.empty() ? nullptr : value.data()});
+        }
+        out += dataset_.type.size;
+    }
+    if (storage.encoding == Encoding::packed)
+        storage.unpack(stored.bytes.data(), count, work.data(), dataset_.type.size);
+    if (storage.encoding == Encoding::same || storage.encoding == Encoding::widened)
+        std::ranges::copy(stored.bytes.view(), work.data());
+    if (storage.encoding == Encoding::widened) {
+        check(H5Tconvert(make_type(describe_number(storage.type)), declared_type(handle_), count, work.data(), nullptr,
+                         H5P_DEFAULT));
+    }
+    return work;
+}
+
+StoredElements Converter::from_declared(Buffer elements, Index count) {
+    const Storage& storage = dataset_.storage;
+    StoredElements stored;
+    if (storage.encoding == Encoding::widened) {
+        check(H5Tconvert(declared_type(handle_), make_type(describe_number(storage.type)), count, elements.data(),
+                         nullptr, H5P_DEFAULT));
+    }
+    if (storage.encoding == Encoding::same || storage.encoding == Encoding::widened) {
+        stored.bytes = std::move(elements);
+        return stored;
+    }
+    stored.bytes = Buffer(count * storage.type.size);
+    if (storage.encoding == Encoding::packed) {
+        storage.pack(elements.data(), dataset_.type.size, count, stored.bytes.data());
+        return stored;
+    }
+    for (Index at = 0; at < count; ++at) {
+        const std::byte* in = elements.data() + at * dataset_.type.size;
+        std::string_view value;
+        if (storage.encoding == Encoding::sequence) {
+            const auto sequence = load_unaligned<hvl_t>(in);
+            if (sequence.p != nullptr)
+                value = {static_cast<const char*>(sequence.p), sequence.len * dataset_.type.base().size};
+        } else if (const auto* text = load_unaligned<const char*>(in)) {
+            value = text;
+        }
+        if (storage.type.is_variable()) {
+            stored.values.emplace_back(value);
+        } else {
+            utf8_to_element(value, stored.bytes.data() + at * storage.type.size, storage.type.size,
+                            swaps_characters(storage.type));
+        }
+    }
+    return stored;
+}
+
+void Converter::from_stored(StoredElements stored, Index count, std::byte* out) {
+    if (dataset_.storage.encoding == Encoding::json) {
+        Mirror mirror(handle_);
+        StoreReferences references(mirror);
+        ValueCodec codec(references, dxpl_);
+        for (Index at = 0; at < count; ++at)
+            codec.decode(parse_element(stored.values[at]), dataset_.type, memory(), out + at * memory_size_);
+        return;
+    }
+    Buffer work = to_declared(stored, count);
+    if (!is_same_ || dataset_.type.has_pointers) {
+        Buffer background = work_buffer(is_arithmetic(memory()) && is_arithmetic(dataset_.type) ? 0 : count);
+        std::ranges::fill(background.span(), std::byte{});
+        if (keeps_memory()) std::copy_n(out, count * memory_size_, background.data());
+        check(H5Tconvert(declared_type(handle_), memory_id_, count, work.data(), background.data(), dxpl_));
+    }
+    transform(work.data(), count);
+    std::copy_n(work.data(), count * memory_size_, out);
+}
+
+StoredElements Converter::to_json_text(const std::byte* in, Index count,
+                                       const std::function<StoredElements()>& current) {
+    StoredElements stored = leaves_fields(memory(), dataset_.type) ? current() : StoredElements();
+    stored.values.resize(count);
+    Mirror mirror(handle_);
+    StoreReferences references(mirror);
+    ValueCodec codec(references, H5P_DEFAULT);
+    for (Index at = 0; at < count; ++at) {
+        Json value = parse_element(stored.values[at]);
+        codec.encode(dataset_.type, memory(), in + at * memory_size_, value);
+        stored.values[at] = value.is_null() ? "" : dump_json(value);
+    }
+    return stored;
+}
+
+StoredElements Converter::to_stored(const std::byte* in, Index count, const std::function<StoredElements()>& current) {
+    if (dataset_.storage.encoding == Encoding::json) return to_json_text(in, count, current);
+    Buffer work = work_buffer(count);
+    std::copy_n(in, count * memory_size_, work.data());
+    transform(work.data(), count);
+    if (is_same_) return from_declared(std::move(work), count);
+
+    Buffer background = work_buffer(is_arithmetic(memory()) && is_arithmetic(dataset_.type) ? 0 : count);
+    std::ranges::fill(background.span(), std::byte{});
+    if (leaves_fields(memory(), dataset_.type)) {
+        StoredElements before = current();
+        background = to_declared(before, count);
+    }
+    if (dataset_.type.is_plain()) {
+        check(H5Tconvert(memory_id_, declared_type(handle_), count, work.data(), background.data(), dxpl_));
+        return from_declared(std::move(work), count);
+    }
+    check(H5Tconvert(memory_id_, declared_type(handle_), count, work.data(), background.data(), H5P_DEFAULT));
+    Elements allocated(declared_type(handle_), count);
+    std::copy_n(work.data(), count * dataset_.type.size, allocated.at(0));
+    return from_declared(std::move(work), count);
+}
+
+// No public call evaluates a data transform, but the native connector applies it to what it reads.
+void Converter::transform(std::byte* elements, Index count) const {
+    if (!has_transform_) return;
+    const Hid file = make_scratch_file();
+    const Hid dataset(
+        H5Dcreate_anon(file, Hid(H5Tcopy(memory_id_)), Extent{{count}}.make_space(), H5P_DEFAULT, H5P_DEFAULT));
+    const std::string expression =
+        query_text([&](char* text, std::size_t size) { return H5Pget_data_transform(dxpl_, text, size); });
+    const Hid transfer(H5Pcreate(H5P_DATASET_XFER));
+    check(H5Pset_data_transform(transfer, expression.c_str()));
+    check(H5Dwrite(dataset, memory_id_, H5S_ALL, H5S_ALL, H5P_DEFAULT, elements));
+    check(H5Dread(dataset, memory_id_, H5S_ALL, H5S_ALL, transfer, elements));
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,37 @@
+/* h5zarr: an HDF5 VOL connector for Zarr stores.
+ *
+ * Each function fails as HDF5's own do: with a negative value, and the cause on HDF5's error stack. */
+#ifndef H5ZARR_H
+#define H5ZARR_H
+
+#include <hdf5.h>
+
+#define H5ZARR_NAME "zarr"
+#define H5ZARR_VALUE 31322
+
+#define H5ZARR_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Registers the connector and returns its id, which the caller closes with H5VLclose. */
+H5ZARR_API hid_t h5zarr_register(void);
+
+/* Selects the connector for a file access property list. `options` is the text that would follow the connector's
+ * name in HDF5_VOL_CONNECTOR, or NULL. Every file created with the list is a store, unless the options say
+ * create=named. */
+H5ZARR_API herr_t H5Pset_fapl_zarr(hid_t fapl, const char* options);
+
+/* Writes a pointer file: a tiny HDF5 file at `path` that opens as `store`, a path or URL. A relative path is taken
+ * from the pointer's folder. Nothing but an earlier pointer file is overwritten. */
+H5ZARR_API herr_t h5zarr_write_pointer(const char* path, const char* store);
+
+/* The library's version, as "major.minor.patch". */
+H5ZARR_API const char* h5zarr_version(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,47 @@
+#pragma once
+
+// Between HDF5 attributes and a document's `attributes`, with the conventions of xarray and NCZarr.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/metadata.hpp"
+#include "hdf5/space.hpp"
+
+namespace h5zarr {
+
+/// An HDF5 attribute, outside HDF5.
+struct Attribute {
+    std::string name;
+    Json type;
+    Extent extent{};
+    Json value{};  ///< nested as the extent's shape
+    bool has_utf8_name = false;
+    std::string named_type{};  ///< the id of its committed type
+};
+
+/// What is known of the node that holds an attribute.
+struct AttributeOwner {
+    int format = 3;
+    const ArrayMetadata* array = nullptr;  ///< null for a group or named type
+    bool is_foreign = false;               ///< another tool wrote the array
+    bool is_netcdf = false;                ///< netCDF's single numbers are lists of one, which Zarr shows bare
+    bool is_scale = false;                 ///< a dimension scale's NAME is bookkeeping too
+};
+
+/// Whether an attribute only ties dimensions to their scales and labels, or is netCDF's bookkeeping.
+bool is_bookkeeping(const Attribute& attribute);
+
+/// The attribute that an entry of the note describes; nothing if another tool has removed it. Throws on a misfit.
+std::optional<Attribute> noted_attribute(const Json& entry, const Json& attributes);
+
+/// The attributes that the plain Zarr metadata stands for, but for the keys that `skip` accepts.
+std::vector<Attribute> plain_attributes(const Json& attributes, const AttributeOwner& owner,
+                                        const std::function<bool(const std::string& name)>& skip);
+
+/// Stores an attribute in a document, and returns its entry for the note.
+Json put_attribute(Document& document, const Attribute& attribute, const AttributeOwner& owner);
+void remove_attribute(Document& document, const std::string& name, const AttributeOwner& owner);
+
+}  // namespace h5zarr

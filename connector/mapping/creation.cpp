@@ -1,0 +1,136 @@
+#include "mapping/creation.hpp"
+
+#include <algorithm>
+#include <climits>
+
+#include "mapping/note.hpp"
+#include "mapping/type.hpp"
+
+namespace h5zarr {
+namespace {
+
+constexpr Words layout_words{"compact", "contiguous", "chunked"};
+constexpr Words fill_words{"undefined", "default", "given"};
+constexpr Words fill_time_words{"alloc", "never", "ifset"};
+constexpr Words allocation_words{"default", "early", "late", "incremental"};
+
+std::vector<ExternalFile> external_files_of(hid_t dcpl) {
+    std::vector<ExternalFile> files(static_cast<std::size_t>(check(H5Pget_external_count(dcpl))));
+    for (unsigned at = 0; ExternalFile& file : files) {
+        std::string name(PATH_MAX + 1, '\0');
+        check(H5Pget_external(dcpl, at++, PATH_MAX, name.data(), &file.offset, &file.size));
+        file.name = name.substr(0, name.find('\0'));
+    }
+    return files;
+}
+
+}  // namespace
+
+Creation Creation::of(hid_t given, hid_t made) {
+    Creation creation;
+    creation.layout = check(H5Pget_layout(given));
+    creation.filters = filters_of(made);
+    const Filters asked = filters_of(given);
+    for (std::size_t at = 0; at < asked.size(); ++at) creation.filters.at(at).flags = asked[at].flags;
+    check(H5Pfill_value_defined(given, &creation.fill));
+    check(H5Pget_fill_time(made, &creation.fill_time));
+    check(H5Pget_alloc_time(given, &creation.allocation));
+    check(H5Pget_obj_track_times(given, &creation.tracks_times));
+    creation.external = external_files_of(given);
+    return creation;
+}
+
+Json Creation::to_json() const {
+    Json value{{"layout", word_for(layout, layout_words)},
+               {"fill", word_for(fill, fill_words)},
+               {"fill_time", word_for(fill_time, fill_time_words)},
+               {"allocation", word_for(allocation, allocation_words)}};
+    if (tracks_times) value["times"] = true;
+    for (const Filter& filter : filters) {
+        value["filters"].push_back({{"id", filter.id}, {"flags", filter.flags}, {"values", filter.values}});
+    }
+    for (const ExternalFile& file : external) {
+        value["external"].push_back({{"name", text_to_json(file.name)}, {"offset", file.offset}, {"size", file.size}});
+    }
+    return value;
+}
+
+Creation Creation::from_json(const Json& value) {
+    Creation creation;
+    creation.layout = static_cast<H5D_layout_t>(value_of_word(value.at("layout"), layout_words));
+    creation.fill = static_cast<H5D_fill_value_t>(value_of_word(value.at("fill"), fill_words));
+    creation.fill_time = static_cast<H5D_fill_time_t>(value_of_word(value.at("fill_time"), fill_time_words));
+    creation.allocation = static_cast<H5D_alloc_time_t>(value_of_word(value.at("allocation"), allocation_words));
+    creation.tracks_times = member(value, "times") == true;
+    for (const Json& filter : member(value, "filters")) {
+        creation.filters.push_back({filter.at("id"), filter.at("flags"), filter.at("values")});
+    }
+    for (const Json& file : member(value, "external")) {
+        creation.external.push_back({text_from_json(file.at("name")), file.at("offset"), file.at("size")});
+    }
+    return creation;
+}
+
+Hid Creation::make_list(const Shape& chunk_shape) const {
+    Hid list(H5Pcreate(H5P_DATASET_CREATE));
+    if (layout == H5D_CHUNKED) {
+        check(H5Pset_chunk(list, static_cast<int>(chunk_shape.size()), chunk_shape.data()));
+    } else {
+        check(H5Pset_layout(list, layout));
+    }
+    for (const Filter& filter : filters) {
+        check(H5Pset_filter(list, filter.id, filter.flags, filter.values.size(), filter.values.data()));
+    }
+    for (const ExternalFile& file : external) check(H5Pset_external(list, file.name.c_str(), file.offset, file.size));
+    check(H5Pset_fill_time(list, fill_time));
+    // A time that is the layout's own stays unset, so that it follows if the caller changes the layout.
+    H5D_alloc_time_t usual = H5D_ALLOC_TIME_DEFAULT;
+    check(H5Pget_alloc_time(list, &usual));
+    if (allocation != usual) check(H5Pset_alloc_time(list, allocation));
+    check(H5Pset_obj_track_times(list, tracks_times));
+    return list;
+}
+
+Hid list_for_mirror(hid_t dcpl) {
+    const H5D_layout_t layout = check(H5Pget_layout(dcpl));
+    if (layout == H5D_VIRTUAL) fail(Fault::unsupported, "virtual datasets are not supported in a Zarr store");
+    check_filters(dcpl);
+    Hid list(H5Pcopy(dcpl));
+    if (layout != H5D_COMPACT && check(H5Pget_external_count(dcpl)) == 0) {
+        check(H5Pset_alloc_time(list, H5D_ALLOC_TIME_LATE));
+    }
+    for (const Filter& filter : filters_of(dcpl)) {
+        if (filter.id < H5Z_FILTER_RESERVED && filter.id != H5Z_FILTER_SZIP) continue;
+        check(H5Pmodify_filter(list, filter.id, filter.flags | H5Z_FLAG_OPTIONAL, filter.values.size(),
+                               filter.values.data()));
+    }
+    return list;
+}
+
+Shape choose_chunks(const Shape& shape, std::size_t element_size) {
+    constexpr Index target_bytes = 4 << 20;
+    constexpr Index variable_element_bytes = 128;  // a guess, for strings and sequences
+    Index room = std::max<Index>(1, target_bytes / (element_size == 0 ? variable_element_bytes : element_size));
+    Shape chunk(shape.size());
+    for (std::size_t dim = shape.size(); dim-- > 0;) {
+        const Index length = std::max<Index>(1, shape[dim]);
+        const Index parts = (length - 1) / room + 1;
+        chunk[dim] = (length - 1) / parts + 1;
+        room = parts > 1 ? 1 : room / length;
+    }
+    return chunk;
+}
+
+Json limits_to_json(const Shape& max_shape) {
+    Json limits = Json::array();
+    for (const Index limit : max_shape) limits.push_back(limit == H5S_UNLIMITED ? Json() : Json(limit));
+    return limits;
+}
+
+Shape limits_from_json(const Json& value) {
+    Shape limits;
+    for (const Json& limit : value) limits.push_back(limit.is_null() ? H5S_UNLIMITED : limit.get<Index>());
+    return limits;
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "hdf5/space.hpp"
+#include "mapping/filters.hpp"
+
+namespace h5zarr {
+
+struct ExternalFile {
+    std::string name;
+    std::int64_t offset = 0;
+    hsize_t size = 0;
+};
+
+/// What a dataset's creation list says, but for its chunk shape and fill value, which Zarr's metadata holds.
+struct Creation {
+    H5D_layout_t layout = H5D_CHUNKED;
+    Filters filters;
+    H5D_fill_value_t fill = H5D_FILL_VALUE_DEFAULT;
+    H5D_fill_time_t fill_time = H5D_FILL_TIME_IFSET;
+    H5D_alloc_time_t allocation = H5D_ALLOC_TIME_DEFAULT;
+    bool tracks_times = false;
+    std::vector<ExternalFile> external;
+
+    /// `made` is the list of the mirror's dataset, in which the filters have set their own values.
+    static Creation of(hid_t given, hid_t made);
+    static Creation from_json(const Json& value);
+    [[nodiscard]] Json to_json() const;
+
+    /// The list, without its fill value.
+    [[nodiscard]] Hid make_list(const Shape& chunk_shape) const;
+};
+
+/// A copy of a user's creation list for the mirror, which allocates nothing and needs no filter installed.
+/// Throws on what a store cannot hold.
+Hid list_for_mirror(hid_t dcpl);
+
+/// Chunks of a few MiB for a dataset that is not chunked. Each is one stretch of it in C order.
+Shape choose_chunks(const Shape& shape, std::size_t element_size);
+
+/// A maximum shape in a note, where null stands for no limit.
+Json limits_to_json(const Shape& max_shape);
+Shape limits_from_json(const Json& value);
+
+}  // namespace h5zarr

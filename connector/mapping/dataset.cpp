@@ -1,0 +1,141 @@
+#include "mapping/dataset.hpp"
+
+#include <algorithm>
+
+#include "codec/shard_index.hpp"
+#include "mapping/fit.hpp"
+#include "mapping/note.hpp"
+
+namespace h5zarr {
+namespace {
+
+Json codec_names(const std::vector<CodecSpec>& codecs) {
+    Json names = Json::array();
+    for (const CodecSpec& codec : codecs) names.push_back(codec.name);
+    return names;
+}
+
+bool is_nczarr_scalar(const Document& document) {
+    const Json& array = member(document.attributes, "_nczarr_array");
+    const Json& older = member(document.metadata, "_nczarr_array");
+    return member(array, "scalar") == 1 || member(array, "storage") == "scalar" || member(older, "storage") == "scalar";
+}
+
+bool has_zero_fill(const ArrayMetadata& metadata) { return metadata.fill.find_first_not_of('\0') == std::string::npos; }
+
+/// Takes from a note the layout and limits, as far as another tool's changes have left them true.
+void adopt_layout(DatasetMapping& mapping, const Json& note) {
+    Creation creation = Creation::from_json(note.at("creation"));
+    Extent extent{mapping.metadata.shape, limits_from_json(member(note, "max_shape"))};
+    if (member(note, "shape") == "null" && extent.shape == Shape{0}) extent = {{}, {}, true};
+    if (extent.max_shape.size() != extent.shape.size()) fail(Fault::damaged, "the rank has changed");
+    if (creation.layout == H5D_CHUNKED && extent.shape.empty()) fail(Fault::damaged, "a scalar has no chunks");
+    if (creation.layout != H5D_CHUNKED && creation.external.empty() && extent.max_shape != extent.shape) {
+        fail(Fault::damaged, "the shape has changed");
+    }
+    for (std::size_t dim = 0; dim < extent.shape.size(); ++dim) {
+        if (extent.shape[dim] > extent.max_shape[dim]) extent.max_shape[dim] = H5S_UNLIMITED;
+    }
+    mapping.infers_filters = member(note, "codecs") != codec_names(mapping.chunk_codecs());
+    if (mapping.infers_filters) creation.filters.clear();
+    mapping.creation = std::move(creation);
+    mapping.extent = std::move(extent);
+}
+
+}  // namespace
+
+DatasetMapping DatasetMapping::for_new(hid_t dataset, hid_t dcpl, int format, const Options& options) {
+    DatasetMapping mapping;
+    mapping.type = Type::of(Hid(H5Dget_type(dataset)));
+    mapping.storage = Storage::of(mapping.type);
+    mapping.extent = Extent::of(Hid(H5Dget_space(dataset)));
+    mapping.creation = Creation::of(dcpl, Hid(H5Dget_create_plist(dataset)));
+
+    ArrayMetadata& metadata = mapping.metadata;
+    const std::size_t element_size = mapping.storage.type.size;
+    metadata.format = format;
+    metadata.shape = mapping.extent.is_null ? Shape{0} : mapping.extent.shape;
+    metadata.chunk_shape = choose_chunks(metadata.shape, element_size);
+    if (mapping.creation.layout == H5D_CHUNKED) {
+        check(H5Pget_chunk(dcpl, static_cast<int>(metadata.shape.size()), metadata.chunk_shape.data()));
+    }
+    metadata.type = mapping.storage.type;
+    metadata.fill.assign(element_size, '\0');
+    if (format == 2) metadata.keys = {false, '.'};
+
+    metadata.codecs = codecs_for(mapping.creation.filters, element_size, format);
+    if (mapping.creation.filters.empty()) {
+        if (auto codec = compressor_from_option(options.compress, element_size)) metadata.codecs = {std::move(*codec)};
+    }
+    metadata.codecs.insert(metadata.codecs.begin(), serializer_for(metadata.type));
+    if (options.shard_bytes > 0 && format == 3 && !mapping.extent.shape.empty()) {
+        apply_sharding(metadata, mapping.extent.max_shape, options.shard_bytes);
+    }
+    return mapping;
+}
+
+DatasetMapping DatasetMapping::for_stored(const Document& document, const Json& note, bool writable) {
+    DatasetMapping mapping;
+    mapping.metadata = parse_array(document);
+    const ArrayMetadata& metadata = mapping.metadata;
+    mapping.is_foreign = !note.contains("type") || !fits([&] {
+        mapping.type = Type::of(make_type(note["type"]));
+        mapping.storage = Storage::of(mapping.type);
+        if (mapping.storage.type != metadata.type) fail(Fault::damaged, "the type has changed");
+        mapping.named_type = note.value("named_type", "");
+    });
+    if (mapping.is_foreign) {
+        Appearance appearance = appearance_of(metadata.type);
+        mapping.type = Type::of(make_type(appearance.description));
+        mapping.storage = std::move(appearance.storage);
+    }
+    if (mapping.is_foreign || !fits([&] { adopt_layout(mapping, note); })) {
+        const Shape shape = metadata.shape == Shape{1} && is_nczarr_scalar(document) ? Shape{} : metadata.shape;
+        mapping.extent = {shape, writable ? Shape(shape.size(), H5S_UNLIMITED) : shape};
+        mapping.creation.layout = shape.empty() ? H5D_CONTIGUOUS : H5D_CHUNKED;
+        mapping.infers_filters = !shape.empty();
+    }
+    if (!has_zero_fill(metadata)) mapping.creation.fill = H5D_FILL_VALUE_USER_DEFINED;
+    checked_product(volume(metadata.shape), mapping.type.size);
+    return mapping;
+}
+
+DatasetMapping DatasetMapping::placeholder(const Shape& shape) {
+    DatasetMapping mapping;
+    mapping.type = Type::of(make_type({{"class", "opaque"}, {"size", 1}, {"tag", "unreadable Zarr array"}}));
+    mapping.extent = {shape, shape};
+    mapping.creation.layout = H5D_CONTIGUOUS;
+    mapping.is_foreign = true;
+    return mapping;
+}
+
+Document DatasetMapping::make_document(Json note) {
+    metadata.fill_is_null = metadata.format == 2 && has_zero_fill(metadata);
+    Document made = array_document(metadata);
+    metadata = parse_array(made);
+    note["type"] = type.description;
+    note["creation"] = creation.to_json();
+    if (extent.is_null) note["shape"] = "null";
+    if (!extent.shape.empty()) note["max_shape"] = limits_to_json(extent.max_shape);
+    if (!named_type.empty()) note["named_type"] = named_type;
+    note["codecs"] = codec_names(chunk_codecs());
+    write_note(made.attributes, std::move(note));
+    return made;
+}
+
+Shape DatasetMapping::chunk_shape() const {
+    const auto sharding = outer_sharding(metadata.codecs);
+    return sharding ? sharding->chunk_shape : metadata.chunk_shape;
+}
+
+std::vector<CodecSpec> DatasetMapping::chunk_codecs() const {
+    const auto sharding = outer_sharding(metadata.codecs);
+    return sharding ? sharding->codecs : metadata.codecs;
+}
+
+Filters DatasetMapping::filters() const {
+    if (!infers_filters || creation.layout != H5D_CHUNKED) return creation.filters;
+    return filters_for(chunk_codecs(), type.size);
+}
+
+}  // namespace h5zarr

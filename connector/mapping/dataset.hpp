@@ -1,0 +1,40 @@
+#pragma once
+
+#include <exception>
+#include <optional>
+
+#include "base/options.hpp"
+#include "format/metadata.hpp"
+#include "mapping/creation.hpp"
+#include "mapping/storage.hpp"
+
+namespace h5zarr {
+
+/// An HDF5 dataset and the Zarr array that holds it: both descriptions, and how one becomes the other.
+struct DatasetMapping {
+    Type type;
+    Storage storage;
+    Extent extent;  ///< current
+    Creation creation;
+    ArrayMetadata metadata;       ///< as it was read or made, but with the dimension names kept current
+    std::string named_type;       ///< the id of its committed type
+    bool is_foreign = false;      ///< no note fits: the HDF5 side is derived from the Zarr side
+    bool infers_filters = false;  ///< `creation` lists none yet; they are to be named after the codecs
+
+    /// For a dataset just made in the mirror. Its fill value is left zero, for the caller to set.
+    static DatasetMapping for_new(hid_t dataset, hid_t dcpl, int format, const Options& options);
+    /// For a stored array. Throws where it is damaged, or has a type that we lack.
+    static DatasetMapping for_stored(const Document& document, const Json& note, bool writable);
+    /// For an array that can be listed, but not read.
+    static DatasetMapping placeholder(const Shape& shape);
+
+    /// The new array's document, given its note's other fields. `metadata` becomes what that document says.
+    Document make_document(Json note);
+
+    /// An HDF5 chunk is the inner chunk of a shard.
+    [[nodiscard]] Shape chunk_shape() const;
+    [[nodiscard]] std::vector<CodecSpec> chunk_codecs() const;
+    [[nodiscard]] Filters filters() const;
+};
+
+}  // namespace h5zarr

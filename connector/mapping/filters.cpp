@@ -1,0 +1,156 @@
+#include "mapping/filters.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "mapping/note.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// Compressors with no Zarr codec: nbit, scaleoffset, lzo, lzf, snappy, bitshuffle, zfp, fpzip, sz, fcidecomp,
+/// bitgroom, granular bitround, sz3, blosc2 and sperr.
+constexpr std::array other_compressors{H5Z_FILTER_NBIT,
+                                       H5Z_FILTER_SCALEOFFSET,
+                                       305,
+                                       32000,
+                                       32003,
+                                       32008,
+                                       32013,
+                                       32014,
+                                       32017,
+                                       32018,
+                                       32022,
+                                       32023,
+                                       32024,
+                                       32026,
+                                       32028};
+constexpr std::array mapped_compressors{H5Z_FILTER_DEFLATE, H5Z_FILTER_SZIP, filter_bzip2,
+                                        filter_blosc,       filter_lz4,      filter_zstd};
+constexpr int default_zstd_level = 3;
+
+// The blosc filter's values: 0 to 3 are set by the filter itself; then level, shuffle and compressor.
+constexpr std::size_t blosc_level_at = 4;
+constexpr std::array blosc_shuffles{"noshuffle", "shuffle", "bitshuffle"};
+constexpr std::array blosc_names{"blosclz", "lz4", "lz4hc", "snappy", "zlib", "zstd"};
+
+bool is_mapped(const Filter& filter) { return std::ranges::count(mapped_compressors, filter.id) > 0; }
+bool is_other(const Filter& filter) { return std::ranges::count(other_compressors, filter.id) > 0; }
+
+int value_or(const Filter& filter, std::size_t at, int fallback) {
+    return at < filter.values.size() ? static_cast<int>(filter.values[at]) : fallback;
+}
+
+CodecSpec blosc_codec(const std::string& name, int level, const char* shuffle, std::size_t element_size) {
+    constexpr std::size_t max_typesize = 255;
+    const std::size_t typesize = element_size == 0 || element_size > max_typesize ? 1 : element_size;
+    return {"blosc",
+            {{"cname", name == "snappy" ? "lz4" : name},  // zarr-python's blosc has no snappy
+             {"clevel", std::clamp(level, 0, 9)},
+             {"shuffle", shuffle},
+             {"typesize", typesize},
+             {"blocksize", 0}}};
+}
+
+CodecSpec zstd_codec(int level) { return {"zstd", {{"level", std::clamp(level, -131072, 22)}, {"checksum", false}}}; }
+
+CodecSpec compressor_for(const Filter& filter, bool shuffled, std::size_t element_size, int format) {
+    switch (filter.id) {
+        case H5Z_FILTER_DEFLATE:
+            if (shuffled) return blosc_codec("zlib", value_or(filter, 0, 6), "shuffle", element_size);
+            return {"gzip", {{"level", std::clamp(value_or(filter, 0, 6), 0, 9)}}};
+        case filter_zstd:
+            return zstd_codec(value_or(filter, 0, default_zstd_level));
+        case filter_blosc:
+            return blosc_codec(blosc_names.at(value_or(filter, blosc_level_at + 2, 0)),
+                               value_or(filter, blosc_level_at, 5),
+                               blosc_shuffles.at(value_or(filter, blosc_level_at + 1, 1)), element_size);
+        case filter_bzip2:
+            return {"numcodecs.bz2", {{"level", std::clamp(value_or(filter, 0, 9), 1, 9)}}};
+        case filter_lz4:
+            return {"numcodecs.lz4", {{"acceleration", 1}}};
+        default:
+            if (format != 2 || element_size == 0) return zstd_codec(default_zstd_level);
+            return {"numcodecs.szip", {{"mask", value_or(filter, 0, 0)}, {"pixels-per-block", value_or(filter, 1, 0)}}};
+    }
+}
+
+unsigned setting(const CodecSpec& codec, const char* key, unsigned fallback) {
+    const Json& value = member(codec.configuration, key);
+    return value.is_number() && value >= 0 ? value.get<unsigned>() : fallback;
+}
+
+template <class Names>
+unsigned position_of(const Names& names, const CodecSpec& codec, const char* key) {
+    const auto found =
+        std::ranges::find_if(names, [&](const char* name) { return member(codec.configuration, key) == name; });
+    return found == names.end() ? setting(codec, key, 1) : static_cast<unsigned>(found - names.begin());
+}
+
+Filter filter_for(const CodecSpec& codec, std::size_t element_size) {
+    constexpr std::string_view prefix = "numcodecs.";
+    const std::string name = codec.name.substr(codec.name.starts_with(prefix) ? prefix.size() : 0);
+    const auto optional = [](H5Z_filter_t id, std::vector<unsigned> values) {
+        return Filter{id, H5Z_FLAG_OPTIONAL, std::move(values)};
+    };
+    if (name == "gzip" || name == "zlib")
+        return optional(H5Z_FILTER_DEFLATE, {std::min(setting(codec, "level", 1), 9U)});
+    if (name == "shuffle") return optional(H5Z_FILTER_SHUFFLE, {static_cast<unsigned>(element_size)});
+    if (name == "crc32c" || name == "fletcher32") return optional(H5Z_FILTER_FLETCHER32, {});
+    if (name == "zstd") return optional(filter_zstd, {setting(codec, "level", default_zstd_level)});
+    if (name == "bz2") return optional(filter_bzip2, {setting(codec, "level", 1)});
+    if (name == "lz4") return optional(filter_lz4, {});
+    if (name != "blosc") return {};
+    return optional(filter_blosc,
+                    {2, 2, static_cast<unsigned>(element_size), 0, setting(codec, "clevel", 5),
+                     position_of(blosc_shuffles, codec, "shuffle"), position_of(blosc_names, codec, "cname")});
+}
+
+}  // namespace
+
+Filters filters_of(hid_t dcpl) {
+    constexpr std::size_t max_values = 256;  // the most that H5Pget_filter2 hands out
+    Filters filters(static_cast<std::size_t>(check(H5Pget_nfilters(dcpl))));
+    for (unsigned at = 0; Filter& filter : filters) {
+        std::size_t count = max_values;
+        filter.values.resize(count);
+        filter.id = check(H5Pget_filter2(dcpl, at++, &filter.flags, &count, filter.values.data(), 0, nullptr, nullptr));
+        filter.values.resize(std::min(count, max_values));
+        filter.values.shrink_to_fit();
+    }
+    return filters;
+}
+
+void check_filters(hid_t dcpl) {
+    for (const Filter& filter : filters_of(dcpl)) {
+        if (filter.id < H5Z_FILTER_SZIP || is_mapped(filter) || is_other(filter)) continue;
+        if ((filter.flags & H5Z_FLAG_OPTIONAL) != 0 && check(H5Zfilter_avail(filter.id)) == 0) continue;
+        std::array<char, 64> name{};
+        check(H5Pget_filter_by_id2(dcpl, filter.id, nullptr, nullptr, nullptr, name.size(), name.data(), nullptr));
+        fail(Fault::unsupported, "filter ", filter.id, name[0] == '\0' ? "" : concat(" (", name.data(), ")"),
+             " has no Zarr codec");
+    }
+}
+
+std::vector<CodecSpec> codecs_for(const Filters& filters, std::size_t element_size, int format) {
+    const auto has = [&](H5Z_filter_t id) { return std::ranges::count(filters, id, &Filter::id) > 0; };
+    std::vector<CodecSpec> codecs;
+    if (const auto found = std::ranges::find_if(filters, is_mapped); found != filters.end()) {
+        codecs.push_back(compressor_for(*found, has(H5Z_FILTER_SHUFFLE) && element_size > 0, element_size, format));
+    } else if (std::ranges::any_of(filters, is_other)) {
+        codecs.push_back(zstd_codec(default_zstd_level));
+    }
+    if (has(H5Z_FILTER_FLETCHER32)) codecs.push_back({"crc32c"});
+    return codecs;
+}
+
+Filters filters_for(const std::vector<CodecSpec>& codecs, std::size_t element_size) {
+    Filters filters;
+    for (const CodecSpec& codec : codecs) {
+        Filter filter = filter_for(codec, element_size);
+        if (filter.id != H5Z_FILTER_NONE && check(H5Zfilter_avail(filter.id)) > 0) filters.push_back(std::move(filter));
+    }
+    return filters;
+}
+
+}  // namespace h5zarr

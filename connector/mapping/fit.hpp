@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/json.hpp"
+#include "hdf5/id.hpp"
+
+namespace h5zarr {
+
+/// Runs `use`, which interprets part of a note. False if that part is malformed, or no longer fits its node: the
+/// plain Zarr metadata is then the truth. A failure of the store is not an answer, and is thrown on.
+template <class Use>
+bool fits(const Use& use) {
+    const Quiet quiet;
+    try {
+        use();
+        return true;
+    } catch (const Json::exception&) {
+        return false;
+    } catch (const LibraryError&) {
+        return false;
+    } catch (const Error& error) {
+        if (error.fault() != Fault::damaged && error.fault() != Fault::unsupported) throw;
+        return false;
+    }
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,126 @@
+#include "mapping/note.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <random>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace h5zarr {
+namespace {
+
+constexpr int note_version = 1;
+constexpr std::string_view escape_prefix = "_hdf5-";
+constexpr std::string_view unlinked_prefix = "_hdf5--";
+constexpr std::size_t max_key_bytes = 255;
+constexpr std::size_t cut_key_bytes = 200;
+
+std::string hex_digits(std::uint64_t value, int digits) {
+    std::string text;
+    while (digits-- > 0) text += "0123456789abcdef"[(value >> (4 * digits)) & 15];
+    return text;
+}
+
+std::uint64_t fnv1a(const std::string& bytes) {
+    std::uint64_t hash = 0xcbf29ce484222325;
+    for (const unsigned char byte : bytes) hash = (hash ^ byte) * 0x100000001b3;
+    return hash;
+}
+
+std::string escape_name(const std::string& name) {
+    std::string key(escape_prefix);
+    for (const char c : name) {
+        const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+        key += plain ? std::string(1, c) : '-' + hex_digits(static_cast<unsigned char>(c), 2);
+    }
+    return key;
+}
+
+bool is_document_name(const std::string& name) {
+    return name == "zarr.json" || name == ".zarray" || name == ".zgroup" || name == ".zattrs" || name == ".zmetadata";
+}
+
+bool is_ours(const std::string& name) { return name == reserved_name || name.starts_with(escape_prefix); }
+
+}  // namespace
+
+Json read_note(const Json& attributes) {
+    const Json& text = member(attributes, reserved_name);
+    if (!text.is_string()) return {};
+    Json note;
+    try {
+        note = parse_json(text.get_ref<const std::string&>());
+    } catch (const Error&) {
+        return {};
+    }
+    const Json& version = member(note, "version");
+    if (!version.is_number()) return {};
+    if (version > note_version) {
+        fail(Fault::unsupported, "its _hdf5 attribute has format version ", version.dump(), ", but this h5zarr reads ",
+             note_version, ": upgrade h5zarr");
+    }
+    return note;
+}
+
+void write_note(Json& attributes, Json note) {
+    note["version"] = note_version;
+    attributes[reserved_name] = dump_json(note);
+}
+
+Json text_to_json(std::string_view bytes) { return is_utf8(bytes) ? Json(bytes) : Json{{"base64", to_base64(bytes)}}; }
+
+std::string text_from_json(const Json& value) {
+    if (value.is_string()) return value.get<std::string>();
+    if (value.size() != 1 || !member(value, "base64").is_string()) fail(Fault::damaged, "a value is not text");
+    return from_base64(value["base64"].get_ref<const std::string&>());
+}
+
+bool is_possible_key(const std::string& name) {
+    return name.size() <= max_key_bytes && name != ".." && !is_document_name(name) && !is_ours(name) && is_utf8(name);
+}
+
+std::string member_key(const std::string& name, int format) {
+    const bool awkward = std::ranges::any_of(name, [](unsigned char c) { return c < ' ' || c == '\\' || c == 0x7f; });
+    const bool forbidden = name.find_first_not_of('.') == std::string::npos || (format == 3 && name.starts_with("__"));
+    if (is_possible_key(name) && !awkward && !forbidden) return name;
+    const std::string key = escape_name(name);
+    return key.size() <= max_key_bytes ? key : key.substr(0, cut_key_bytes) + "--" + hex_digits(fnv1a(name), 16);
+}
+
+std::string attribute_key(const std::string& name) {
+    const bool plain = !name.empty() && name.find('\0') == std::string::npos && !is_ours(name) && is_utf8(name);
+    return plain && name != "_ARRAY_DIMENSIONS" ? name : escape_name(name);
+}
+
+std::string name_of_key(const std::string& key) {
+    if (!key.starts_with(escape_prefix)) return key;
+    std::string name;
+    for (std::size_t at = escape_prefix.size(); at < key.size(); ++at) {
+        unsigned char byte = key[at];
+        if (byte == '-') {
+            if (at + 2 >= key.size()) return key;
+            std::from_chars(&key[at + 1], &key[at + 3], byte, 16);
+            at += 2;
+        }
+        name += static_cast<char>(byte);
+    }
+    const bool valid = !name.empty() && name.find('\0') == std::string::npos && escape_name(name) == key;
+    return valid ? name : key;
+}
+
+bool is_cut_key(const std::string& key) {
+    return key.starts_with(escape_prefix) && key.size() > cut_key_bytes && key.substr(cut_key_bytes, 2) == "--";
+}
+
+std::string new_unlinked_key() { return concat(unlinked_prefix, random_id()); }
+
+bool is_unlinked_key(const std::string& key) { return key.starts_with(unlinked_prefix); }
+
+// Drawn from the system each time: a seeded generator would repeat itself in a forked child.
+std::string random_id() {
+    static auto* const source = new std::random_device();
+    return hex_digits((*source)(), 8) + hex_digits((*source)(), 8);
+}
+
+}  // namespace h5zarr

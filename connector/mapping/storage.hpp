@@ -1,0 +1,49 @@
+#pragma once
+
+#include "mapping/type.hpp"
+
+namespace h5zarr {
+
+/// How the elements of a dataset are kept in a Zarr array.
+struct Storage {
+    enum class Encoding : std::uint8_t {
+        same,      ///< the very same bytes
+        packed,    ///< a compound's fields, moved by `moves`
+        widened,   ///< a number with unusual bits, as the next standard number
+        text,      ///< a variable string, as `string` or as fixed UTF-32
+        sequence,  ///< a sequence of plain elements, as their bytes
+        json,      ///< anything else, as JSON text
+    };
+
+    /// Bytes of one field, at their offsets in the HDF5 element and in the Zarr element.
+    struct Move {
+        std::size_t declared = 0;
+        std::size_t stored = 0;
+        std::size_t size = 0;
+        bool swaps = false;  ///< reversed; for text, each character is
+        bool is_utf32 = false;
+    };
+
+    Encoding encoding = Encoding::same;
+    DataType type;
+    std::vector<Move> moves;
+
+    /// The storage that we choose for an HDF5 type.
+    static Storage of(const Type& declared);
+
+    void pack(const std::byte* declared, std::size_t declared_size, Index count, std::byte* stored) const;
+    void unpack(const std::byte* stored, Index count, std::byte* declared, std::size_t declared_size) const;
+};
+
+/// How an array that another tool wrote appears to HDF5.
+struct Appearance {
+    Json description;
+    Storage storage;
+};
+Appearance appearance_of(const DataType& type);
+
+/// One element of fixed UTF-32 as UTF-8, and back. Text that does not fit throws.
+std::string utf8_of_element(const std::byte* in, std::size_t size, bool swaps);
+void utf8_to_element(std::string_view text, std::byte* out, std::size_t size, bool swaps);
+
+}  // namespace h5zarr

@@ -1,0 +1,87 @@
+#include "mirror/external.hpp"
+
+#include <cstdlib>
+#include <filesystem>
+#include <sstream>
+
+#include "store/open.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// The names to try for a link in a local store, in the order that H5Lcreate_external documents.
+std::vector<std::string> local_candidates(const File& from, const std::string& target, hid_t lapl) {
+    if (is_store_url(target)) return {target};
+    const std::filesystem::path origin = std::filesystem::path(from.hierarchy->store().name()).parent_path();
+    std::vector<std::string> names;
+    std::filesystem::path name = target;
+    if (name.is_absolute()) {
+        names.push_back(target);
+        name = name.filename();
+    }
+    const auto add_prefix = [&](std::string prefix) {
+        constexpr std::string_view origin_word = "${ORIGIN}";
+        if (prefix.starts_with(origin_word)) prefix.replace(0, origin_word.size(), origin.string());
+        if (!prefix.empty()) names.push_back(prefix / name);
+    };
+    const char* variable = std::getenv("HDF5_EXT_PREFIX");
+    std::istringstream prefixes(variable == nullptr ? "" : variable);
+    for (std::string prefix; std::getline(prefixes, prefix, ':');) add_prefix(prefix);
+    add_prefix(query_text([&](char* buffer, std::size_t size) { return H5Pget_elink_prefix(lapl, buffer, size); }));
+    names.push_back(origin / name);
+    names.push_back(name);
+    return names;
+}
+
+/// The link's own access list if it has one, else the store's; in either case with this connector.
+Hid linked_file_access(const File& from, hid_t lapl) {
+    const hid_t own = check(H5Pget_elink_fapl(lapl));
+    Hid fapl(own == H5P_DEFAULT ? H5Pcopy(from.fapl) : own);
+    if (own != H5P_DEFAULT) {
+        hid_t connector = H5I_INVALID_HID;
+        void* options = nullptr;
+        check(H5Pget_vol_id(from.fapl, &connector));
+        const Hid owned(connector);
+        check(H5Pget_vol_info(from.fapl, &options));
+        const herr_t status = H5Pset_vol(fapl, connector, options);
+        H5VLfree_connector_info(connector, options);
+        check(status);
+    }
+    // The file's id is closed before the objects that were opened through it.
+    check(H5Pset_fclose_degree(fapl, H5F_CLOSE_WEAK));
+    return fapl;
+}
+
+}  // namespace
+
+Hid open_linked_file(const File& from, const std::string& target, const std::string& group, const std::string& object,
+                     hid_t lapl) {
+    if (lapl == H5P_DEFAULT) lapl = H5P_LINK_ACCESS_DEFAULT;
+    const Hid fapl = linked_file_access(from, lapl);
+    unsigned intent = 0;
+    check(H5Pget_elink_acc_flags(lapl, &intent));
+    if (intent == H5F_ACC_DEFAULT) intent = from.intent & H5F_ACC_RDWR;
+    H5L_elink_traverse_t callback = nullptr;
+    void* data = nullptr;
+    check(H5Pget_elink_cb(lapl, &callback, &data));
+    if (callback != nullptr &&
+        callback(from.name.c_str(), group.c_str(), target.c_str(), object.c_str(), &intent, fapl, data) < 0) {
+        fail(Fault::other, "traversal operator failed");
+    }
+
+    const bool is_remote = from.hierarchy->store().is_remote();
+    const auto names =
+        is_remote ? std::vector{resolve_remote_link(from.location, target)} : local_candidates(from, target, lapl);
+    const Quiet quiet;
+    std::string cause = "no such file";
+    for (const std::string& name : names) {
+        std::error_code ignored;
+        if (!is_store_url(name) && !std::filesystem::exists(name, ignored)) continue;
+        if (Hid file = Hid::if_valid(H5Fopen(name.c_str(), intent, fapl)); file.is_open()) return file;
+        cause = LibraryError().what();
+    }
+    fail(Fault::other, "unable to open external file, external link file name = '", without_secrets(target),
+         "': ", cause);
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,194 @@
+#include <algorithm>
+
+#include "mapping/note.hpp"
+#include "mirror/attributes.hpp"
+#include "mirror/dimensions.hpp"
+#include "mirror/load.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// References that are given as addresses in the mirror. Implied scales are never stored, so they need no ids.
+class Addresses final : public ReferenceCodec {
+public:
+    Json encode(const std::byte* in, std::size_t /*size*/) override { return load_unaligned<haddr_t>(in); }
+    void decode(const Json& value, std::byte* out, std::size_t /*size*/) override {
+        store_unaligned(out, value.get<haddr_t>());
+    }
+};
+
+void add_implied(Mirror& mirror, Node& node, hid_t object, const Attribute& attribute) {
+    Addresses addresses;
+    if (!node.has_attribute(attribute.name)) add_attribute(mirror, node, object, attribute, addresses);
+}
+
+Attribute fixed_text(const char* name, const std::string& text) {
+    return {name, describe_string(text.size() + 1, H5T_CSET_ASCII, H5T_STR_NULLTERM), {}, text};
+}
+
+/// The names of a dataset's dimensions as HDF5 sees them: NCZarr's scalar has one in the store, and none here.
+std::span<const std::optional<std::string>> names_of(const Node& node) {
+    if (!node.dataset || node.dataset->metadata.dimension_names.size() != node.dataset->extent.shape.size()) return {};
+    return node.dataset->metadata.dimension_names;
+}
+
+Node* implied_scale(Node& group, const std::optional<std::string>& name) {
+    const auto link = name && group.implied_scales.contains(*name) ? group.links.find(*name) : group.links.end();
+    return link == group.links.end() ? nullptr : link->second.target;
+}
+
+/// h5netcdf refuses a dataset on which only some dimensions have scales.
+bool has_all_scales(const Node& node) {
+    const auto names = names_of(node);
+    return !names.empty() && node.home != nullptr && std::ranges::all_of(names, [&](const auto& name) {
+        return implied_scale(*node.home->parent, name) != nullptr;
+    });
+}
+
+bool is_implied_scale(const Node& node) {
+    return node.home != nullptr && node.dataset && implied_scale(*node.home->parent, node.home->name) == &node;
+}
+
+Attribute labels_of(const Node& node) {
+    Json labels = Json::array();
+    for (const auto& name : names_of(node)) labels.push_back(name ? Json(name->substr(0, name->find('\0'))) : Json());
+    return {labels_attribute, describe_string(0, H5T_CSET_ASCII, H5T_STR_NULLTERM), {{labels.size()}}, labels};
+}
+
+void add_scale_attributes(Mirror& mirror, Node& scale, hid_t object) {
+    const std::string& name = scale.home->name;
+    const std::string length = std::to_string(scale.dataset->extent.shape.front());
+    const std::string padded = std::string(std::max<std::size_t>(10, length.size()) - length.size(), ' ') + length;
+    add_implied(mirror, scale, object, fixed_text("CLASS", "DIMENSION_SCALE"));
+    add_implied(mirror, scale, object,
+                fixed_text("NAME", scale.is_synthetic ? concat(dimension_only_name, padded) : name));
+    Json users = Json::array();
+    for (const auto& [member_name, link] : scale.home->parent->links) {
+        const Node* user = link.target;
+        if (user == nullptr || user == &scale || user->home != &link || !has_all_scales(*user)) continue;
+        for (int dim = 0; const auto& used : names_of(*user)) {
+            if (used == name) users.push_back({{"dataset", user->address}, {"dimension", dim}});
+            ++dim;
+        }
+    }
+    if (users.empty()) return;
+    const Json reference{{"class", "reference"}, {"to", "object"}};
+    const Json type = describe_compound(
+        16, Json::array({describe_member("dataset", 0, reference), describe_member("dimension", 8, "<u4")}));
+    add_implied(mirror, scale, object, {"REFERENCE_LIST", type, {{users.size()}}, users});
+}
+
+void add_dimension_only_scale(Mirror& mirror, Node& group, const std::string& name, Index length) {
+    File& file = mirror.file;
+    const DataType type{Kind::real, 4, std::endian::big};
+    ArrayMetadata metadata{.format = 3, .shape = {length}, .chunk_shape = choose_chunks({length}, type.size)};
+    metadata.type = type;
+    metadata.fill.assign(type.size, '\0');
+    metadata.codecs = {serializer_for(type)};
+    const auto [node, id] =
+        mirror.make_dataset(DatasetMapping::for_stored(array_document(metadata), {}, file.is_writable()), {}, nullptr);
+    node->is_synthetic = node->dataset->has_foreign_names = true;
+    const Link link{.parent = &group, .name = name, .key = member_key(name, file.format()), .target = node};
+    mirror.insert(link);
+    node->home = &file.attach(link);
+}
+
+/// Whether any id in a reference attribute's value is one that this store never gave.
+bool has_unknown_id(File& file, const Json& value) {
+    if (value.is_string()) return !file.table.paths_of(value.get<std::string>());
+    return value.is_structured() &&
+           std::ranges::any_of(value, [&](const Json& item) { return has_unknown_id(file, item); });
+}
+
+}  // namespace
+
+bool has_stale_dimensions(File& file, const Node& node) {
+    const Json& named = member(member(node.note, "dimensions"), "named");
+    if (!node.dataset || named.is_null()) return false;
+    Json actual = Json::array();
+    for (const auto& name : node.dataset->metadata.dimension_names) actual.push_back(name ? Json(*name) : Json());
+    return named != actual || std::ranges::any_of(member(node.note, "attributes"), [&](const Json& entry) {
+               const Json& name = member(entry, "name");
+               return (name == "DIMENSION_LIST" || name == "REFERENCE_LIST") &&
+                      has_unknown_id(file, member(entry, "value"));
+           });
+}
+
+bool has_foreign_names(File& file, const Node& dataset) {
+    if (dataset.dataset->is_foreign || has_stale_dimensions(file, dataset)) return true;
+    if (dataset.note.contains("dimensions")) return false;
+    std::size_t dim = 0;
+    return !std::ranges::all_of(dataset.dataset->metadata.dimension_names,
+                                [&](const auto& name) { return name && name->ends_with(concat("_dim", dim++)); });
+}
+
+bool may_imply_scales(const Node& group) {
+    return group.kind == NodeKind::group && !group.is_complete && !group.note.contains("link_order");
+}
+
+void try_completing(Mirror& mirror, Node& group) {
+    try {
+        complete_group(mirror, group);
+    } catch (const Error& error) {
+        if (error.fault() != Fault::cannot_list) throw;
+    }
+}
+
+void add_implied_scales(Mirror& mirror, Node& group) {
+    std::map<std::string, std::set<Index>> lengths;
+    std::set<std::string> foreign;
+    for (const auto& [member_name, link] : group.links) {
+        if (link.target == nullptr || link.target->home != &link) continue;
+        for (std::size_t dim = 0; const auto& name : names_of(*link.target)) {
+            if (name) lengths[*name].insert(link.target->dataset->extent.shape[dim]);
+            if (name && link.target->dataset->has_foreign_names) foreign.insert(*name);
+            ++dim;
+        }
+    }
+    for (const std::string& name : foreign) {
+        const bool is_link_name =
+            !name.empty() && name != "." && name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
+        if (lengths[name].size() != 1 || !is_link_name) continue;
+        const Index length = *lengths[name].begin();
+        if (!group.links.contains(name)) add_dimension_only_scale(mirror, group, name, length);
+        Node* scale = group.links.at(name).target;
+        if (scale == nullptr || !scale->dataset) continue;
+        if (scale->is_synthetic && scale->dataset->extent.shape != Shape{length}) {
+            scale->dataset->extent = {{length}, {mirror.file.is_writable() ? H5S_UNLIMITED : length}};
+            scale->dataset->metadata.shape = {length};
+            scale->dataset->array.reset();
+        }
+        const auto own = names_of(*scale);
+        if (scale->is_synthetic || (own.size() == 1 && own.front() == name)) group.implied_scales.insert(name);
+    }
+}
+
+void add_implied_attributes(Mirror& mirror, Node& node, hid_t object) {
+    if (!node.dataset || !node.dataset->has_foreign_names || node.home == nullptr) return;
+    const auto names = names_of(node);
+    if (!node.is_synthetic && std::ranges::none_of(names, [](const auto& name) { return name.has_value(); })) return;
+    Node& group = *node.home->parent;
+    try_completing(mirror, group);
+    if (group.is_synthetic) add_implied_scales(mirror, group);
+    if (is_implied_scale(node)) return add_scale_attributes(mirror, node, object);
+    if (!has_all_scales(node)) return add_implied(mirror, node, object, labels_of(node));
+    Json scales = Json::array();
+    for (const auto& name : names) scales.push_back(Json::array({implied_scale(group, name)->address}));
+    const Json type{{"class", "sequence"}, {"base", {{"class", "reference"}, {"to", "object"}}}};
+    add_implied(mirror, node, object, {"DIMENSION_LIST", type, {{names.size()}}, scales});
+}
+
+void show_implied_labels(Mirror& mirror, Node& node, bool show) {
+    if (show == node.shows_implied_labels) return;
+    if (!show) {
+        check(H5Adelete(mirror.open(node), labels_attribute));
+        std::erase(node.attribute_names, labels_attribute);
+    } else if (has_all_scales(node) && node.dataset->has_foreign_names && !node.has_attribute(labels_attribute)) {
+        add_implied(mirror, node, mirror.open(node), labels_of(node));
+    } else {
+        return;
+    }
+    node.shows_implied_labels = show;
+}
+
+}  // namespace h5zarr

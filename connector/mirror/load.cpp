@@ -1,0 +1,251 @@
+#include "mirror/load.hpp"
+
+#include <algorithm>
+
+#include "mapping/fit.hpp"
+#include "mapping/note.hpp"
+#include "mirror/dimensions.hpp"
+#include "mirror/member.hpp"
+
+namespace h5zarr {
+namespace {
+
+Node* resolve_id(Mirror& mirror, const std::string& id);
+
+Link* loaded_link(Node& group, const std::string& name) {
+    const auto found = group.links.find(name);
+    return found == group.links.end() ? nullptr : &found->second;
+}
+
+Link* loaded_key(const File& file, Node& group, const std::string& key) {
+    if (!is_cut_key(key)) return loaded_link(group, member_name(key, {}, file.format()));
+    const auto found = std::ranges::find(group.links, key, [](const auto& entry) { return entry.second.key; });
+    return found == group.links.end() ? nullptr : &found->second;
+}
+
+/// Enters a stored member in the mirror. Null if it is the record of a hard link whose node is gone.
+Link* enter(Mirror& mirror, StoredMember& found) {
+    Link& link = found.link;
+    if (found.is_record && link.type == H5L_TYPE_HARD) {
+        for (const std::string& id : mirror.file.table.ids_at(link_path(link))) {
+            if (link.target == nullptr) link.target = resolve_id(mirror, id);
+        }
+        if (link.target == nullptr) return nullptr;
+    }
+    Node* type =
+        found.mapping && !found.mapping->named_type.empty() ? resolve_id(mirror, found.mapping->named_type) : nullptr;
+    // Loading what it leads to may have loaded the member itself.
+    if (Link* known = loaded_link(*link.parent, link.name)) return known;
+    if (found.is_record) {
+        mirror.insert(link);
+        return &mirror.file.attach(link);
+    }
+    const auto [node, id] = make_node(mirror, found, type != nullptr && type->kind == NodeKind::type ? type : nullptr);
+    link.target = node;
+    mirror.insert(link);
+    node->home = &mirror.file.attach(link);
+    mirror.file.awaiting_links.push_back(node->shared_from_this());
+    return node->home;
+}
+
+bool has_hidden_child(File& file, Node& group) {
+    if (!group.has_hidden_child) {
+        group.has_hidden_child = file.hierarchy->read(join_key(stored_path(group), reserved_name)).has_value();
+    }
+    return *group.has_hidden_child;
+}
+
+std::optional<StoredMember> probe(File& file, Node& group, const std::string& key) {
+    if (auto found = read_member(file, group, key)) return found;
+    return has_hidden_child(file, group) ? read_member(file, group, join_key(reserved_name, key)) : std::nullopt;
+}
+
+/// The link with a key. With `homes_only`, a record is left unloaded: following it could lead back here.
+Link* find_key(Mirror& mirror, Node& group, const std::string& key, bool homes_only) {
+    if (Link* known = loaded_key(mirror.file, group, key)) return known;
+    if (group.is_complete || group.kind != NodeKind::group) return nullptr;
+    auto found = probe(mirror.file, group, key);
+    return found && !(homes_only && found->is_record) ? enter(mirror, *found) : nullptr;
+}
+
+Node* home_target(const Link* link) {
+    return link != nullptr && link->target != nullptr && link->target->home == link ? link->target : nullptr;
+}
+
+/// An unlinked object that is open, or a named type that is kept for its users.
+Node* unlinked_at(Mirror& mirror, const std::string& path) {
+    for (Node* node : mirror.file.unlinked) {
+        if (node->own_path == path) return node;
+    }
+    auto found = read_member(mirror.file, *mirror.file.root, path);
+    if (!found || found->kind != NodeKind::type) return nullptr;
+    const auto [node, id] = make_node(mirror, *found, nullptr);
+    check(H5Oincr_refcount(id));
+    node->own_path = path;
+    return node;
+}
+
+/// The node whose home is at a path of the link table.
+Node* node_at_path(Mirror& mirror, const std::string& path) {
+    Node* node = mirror.file.root;
+    for (std::size_t at = 0; at < path.size() && node != nullptr;) {
+        std::size_t end = std::min(path.find('/', at), path.size());
+        const std::string key = path.substr(at, end - at);
+        if (key.empty() || key == "." || key == ".." || key.find('\0') != std::string::npos) {
+            fail(Fault::damaged, "_hdf5: the link table names the path ", path);
+        }
+        if (at == 0 && key == reserved_name) {
+            end = std::min(path.find('/', end + 1), path.size());
+            node = unlinked_at(mirror, path.substr(0, end));
+        } else {
+            Link* link = find_key(mirror, *node, key, true);
+            if (link == nullptr && may_imply_scales(*node)) {
+                try_completing(mirror, *node);
+                link = loaded_key(mirror.file, *node, key);
+            }
+            node = home_target(link);
+        }
+        at = end + 1;
+    }
+    return node;
+}
+
+Node* resolve_id(Mirror& mirror, const std::string& id) {
+    File& file = mirror.file;
+    if (const auto known = file.by_id.find(id); known != file.by_id.end()) {
+        if (const auto node = known->second.lock(); node && !node->is_synthetic) return node.get();
+    }
+    // A store could make its nodes each other's named types.
+    if (!file.resolving.insert(id).second) return nullptr;
+    const std::shared_ptr<void> done(nullptr, [&](void*) { file.resolving.erase(id); });
+    if (file.resolving.size() > max_depth) fail(Fault::damaged, "_hdf5: ids refer to each other too deeply");
+    for (const std::string& path : file.table.paths_of(id).value_or(std::vector<std::string>())) {
+        if (Node* node = node_at_path(mirror, path)) {
+            file.by_id[id] = node->weak_from_this();
+            return node;
+        }
+    }
+    return nullptr;
+}
+
+/// The keys of a group's members, relative to the group: those in its hidden child begin with that child's name.
+std::vector<std::string> member_keys(File& file, Node& group) {
+    const std::string path = stored_path(group);
+    try {
+        std::vector<std::string> keys = file.hierarchy->members(path);
+        group.has_hidden_child = std::erase(keys, reserved_name) > 0 && has_hidden_child(file, group);
+        if (!*group.has_hidden_child) return keys;
+        for (const std::string& key : file.hierarchy->members(join_key(path, reserved_name))) {
+            if (!is_unlinked_key(key)) keys.push_back(join_key(reserved_name, key));
+        }
+        return keys;
+    } catch (const Error& error) {
+        std::vector<std::string> keys;
+        if (error.fault() != Fault::cannot_list || !fits([&] { group.note.at("members").get_to(keys); })) throw;
+        return keys;
+    }
+}
+
+/// After the store was opened again, members that other writers have deleted must not be listed.
+void refresh_members(Mirror& mirror, Node& group) {
+    std::vector<std::shared_ptr<Node>> behind;
+    for (const auto& [name, link] : group.links) {
+        Node* node = home_target(&link);
+        if (node != nullptr && node->epoch != mirror.file.epoch) behind.push_back(node->shared_from_this());
+    }
+    for (const auto& node : behind) refresh_node(mirror, *node);
+}
+
+void load_members(Mirror& mirror, Node& group) {
+    std::vector<std::string> keys = member_keys(mirror.file, group);
+    std::erase_if(keys, [&](const std::string& key) {
+        return loaded_key(mirror.file, group, key.substr(key.rfind('/') + 1)) != nullptr;
+    });
+    std::vector<StoredMember> members = read_members(mirror.file, group, keys);
+    // Where a killed move left a record beside a node, the node counts.
+    std::set<std::string> in_the_open;
+    for (const StoredMember& found : members) {
+        if (!found.is_record) in_the_open.insert(found.link.name);
+    }
+    std::ranges::sort(members, {}, [](const StoredMember& found) {
+        return std::tuple(!found.link.order, found.link.order, std::string_view(found.link.name));
+    });
+    for (StoredMember& found : members) {
+        if (!found.is_record || !in_the_open.contains(found.link.name)) enter(mirror, found);
+        found = {};
+    }
+}
+
+}  // namespace
+
+void load_awaited_links(Mirror& mirror) {
+    File& file = mirror.file;
+    if (!file.resolving.empty()) return;
+    while (!file.awaiting_links.empty()) {
+        const auto node = file.awaiting_links.back();
+        const std::string own = link_path(*node);
+        const std::vector<std::string> ids = file.table.ids_at(own);
+        file.awaiting_links.pop_back();
+        for (const std::string& id : ids) {
+            if (file.by_id[id].expired()) file.by_id[id] = node;
+            for (const std::string& path : file.table.paths_of(id).value_or(std::vector<std::string>())) {
+                const std::size_t slash = path.rfind('/');
+                if (path == own || path.empty()) continue;
+                Node* group = node_at_path(mirror, slash == std::string::npos ? "" : path.substr(0, slash));
+                if (group != nullptr) find_key(mirror, *group, path.substr(slash + 1), false);
+            }
+        }
+    }
+}
+
+Link* find_link(Mirror& mirror, Node& group, const std::string& name) {
+    if (Link* known = loaded_link(group, name)) return known;
+    const std::string key = member_key(name, mirror.file.format());
+    Link* link = find_key(mirror, group, key, false);
+    if (link == nullptr && key != name && is_possible_key(name)) link = find_key(mirror, group, name, false);
+    load_awaited_links(mirror);
+    return link;
+}
+
+void complete_group(Mirror& mirror, Node& group) {
+    if (group.kind != NodeKind::group) return;
+    if (group.epoch != mirror.file.epoch && group.open_handles > 0) refresh_node(mirror, group);
+    if (!group.is_complete) {
+        refresh_members(mirror, group);
+        load_members(mirror, group);
+        group.is_complete = true;
+        add_implied_scales(mirror, group);
+        load_awaited_links(mirror);
+    }
+    if (group.ordered_at < group.last_serial) {
+        mirror.put_in_order(group);
+        group.ordered_at = mirror.file.serial;
+    }
+}
+
+std::vector<Node*> complete_subtree(Mirror& mirror, Node& top) {
+    std::unordered_set<const Node*> seen{&top};
+    std::vector<Node*> nodes{&top};
+    for (std::size_t at = 0; at < nodes.size(); ++at) {
+        complete_group(mirror, *nodes[at]);
+        for (const auto& [name, link] : nodes[at]->links) {
+            if (link.target != nullptr && seen.insert(link.target).second) nodes.push_back(link.target);
+        }
+    }
+    return nodes;
+}
+
+Node* find_by_id(Mirror& mirror, const std::string& id) {
+    // Another writer may have given the id since we read the table.
+    if (!mirror.file.table.paths_of(id)) mirror.file.table.reload();
+    Node* node = resolve_id(mirror, id);
+    load_awaited_links(mirror);
+    return node;
+}
+
+Node* find_named_type(Mirror& mirror, const std::string& id) {
+    Node* node = id.empty() ? nullptr : find_by_id(mirror, id);
+    return node != nullptr && node->kind == NodeKind::type ? node : nullptr;
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,206 @@
+#include "mirror/member.hpp"
+
+#include <algorithm>
+
+#include "mapping/fit.hpp"
+#include "mapping/note.hpp"
+#include "mirror/attributes.hpp"
+#include "mirror/dimensions.hpp"
+#include "mirror/load.hpp"
+#include "tree/edit.hpp"
+
+namespace h5zarr {
+namespace {
+
+constexpr const char* root_array_name = "data";
+
+void interpret_document(const File& file, Document& document, StoredMember& found) {
+    found.note = read_note(document.attributes);
+    read_link_fields(found.note, found.link);
+    if (document.is_array) {
+        found.kind = NodeKind::dataset;
+        found.mapping = DatasetMapping::for_stored(document, found.note, file.is_writable());
+        if (!found.mapping->creation.external.empty() && file.hierarchy->store().is_remote()) {
+            fail(Fault::unsupported, "a remote store cannot keep data in external raw files");
+        }
+    } else if (member(found.note, "kind") == "type") {
+        found.kind = NodeKind::type;
+        make_type(found.note.at("type"));
+    } else {
+        found.is_record = member(found.note, "kind") == "link";
+    }
+}
+
+void set_comment(hid_t id, const Json& note) {
+    if (note.contains("comment")) fits([&] { check(H5Oset_comment(id, text_from_json(note["comment"]).c_str())); });
+}
+
+bool is_same_array(const ArrayMetadata& a, const ArrayMetadata& b) {
+    return a.type == b.type && a.chunk_shape == b.chunk_shape && a.shape.size() == b.shape.size() && a.fill == b.fill &&
+           a.keys.prefixed == b.keys.prefixed && a.keys.separator == b.keys.separator &&
+           a.edges.size() == b.edges.size() &&
+           std::ranges::equal(a.codecs, b.codecs, {}, &CodecSpec::name, &CodecSpec::name);
+}
+
+void refresh_dataset(Mirror& mirror, Node& node, const DatasetMapping& fresh) {
+    Dataset& dataset = *node.dataset;
+    dataset.array.reset();
+    dataset.chunks.reset();
+    dataset.is_new = false;
+    dataset.metadata = fresh.metadata;
+    if (dataset.extent.shape == fresh.extent.shape) return;
+    dataset.extent.shape = fresh.extent.shape;
+    if (dataset.extent.max_shape == fresh.extent.max_shape) return mirror.set_extent(node);
+    // It has outgrown the limits that the mirror was given. Its dataspace is answered from the node.
+    dataset.extent.max_shape = fresh.extent.max_shape;
+}
+
+}  // namespace
+
+std::string member_name(const std::string& key, const Json& note, int format) {
+    std::string name = name_of_key(key);
+    if (is_cut_key(key)) fits([&] { name = text_from_json(note.at("name")); });
+    const bool is_name = name != "." && name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
+    return is_name && member_key(name, format) == key ? name : key;
+}
+
+StoredMember interpret(const File& file, const std::string& path, Lookup lookup) {
+    StoredMember found;
+    const auto list_only = [&](Fault fault, const char* cause) {
+        found = {.kind = NodeKind::dataset};
+        Shape shape;
+        found.opens = fault == Fault::unsupported && lookup.document && lookup.document->is_array && fits([&] {
+                          shape = parse_shape(*lookup.document);
+                          volume(shape);
+                      });
+        found.mapping = DatasetMapping::placeholder(found.opens ? shape : Shape());
+        // A document that was read has not named its key in the message.
+        const char* key = file.format() == 3 ? "zarr.json" : ".zarray";
+        found.failure =
+            std::make_exception_ptr(Error(fault, lookup.document ? concat(join_key(path, key), ": ", cause) : cause));
+    };
+    try {
+        if (lookup.error) std::rethrow_exception(lookup.error);
+        interpret_document(file, lookup.document.value(), found);
+    } catch (const Json::exception& error) {
+        list_only(Fault::damaged, concat("_hdf5 is damaged: ", error.what()).c_str());
+    } catch (const LibraryError& error) {
+        list_only(Fault::unsupported, error.what());
+    } catch (const Error& error) {
+        if (error.fault() != Fault::damaged && error.fault() != Fault::unsupported) throw;
+        list_only(error.fault(), error.what());
+    }
+    if (lookup.document) found.attributes = std::move(lookup.document->attributes);
+    if (found.attributes.is_object()) found.attributes.erase(reserved_name);
+    return found;
+}
+
+std::vector<StoredMember> read_members(File& file, Node& group, const std::vector<std::string>& keys) {
+    constexpr std::size_t batch = 1024;
+    const std::string folder = stored_path(group);
+    if (std::ranges::count(folder, '/') >= std::ptrdiff_t{max_depth}) {
+        fail(Fault::unsupported, "groups are nested more than ", max_depth, " deep");
+    }
+    std::vector<StoredMember> members;
+    for (std::size_t first = 0; first < keys.size(); first += batch) {
+        std::vector<std::string> paths;
+        for (std::size_t at = first; at < std::min(keys.size(), first + batch); ++at)
+            paths.push_back(join_key(folder, keys[at]));
+        std::vector<Lookup> lookups = file.hierarchy->read_all(paths);
+        for (std::size_t at = 0; at < paths.size(); ++at) {
+            if (!lookups[at].document && !lookups[at].error) continue;
+            StoredMember found = interpret(file, paths[at], std::move(lookups[at]));
+            const std::string& key = keys[first + at];
+            const std::size_t slash = key.rfind('/');
+            const bool hides = found.is_record || found.kind == NodeKind::type ||
+                               (found.mapping && !found.mapping->creation.external.empty());
+            // A note that another tool copied to where it cannot be true is ignored, and so is a stray hidden node.
+            if (hides && slash == std::string::npos) found = {.attributes = std::move(found.attributes)};
+            if (!hides && slash != std::string::npos && !found.failure) continue;
+            found.link.parent = &group;
+            found.link.key = key.substr(slash + 1);
+            found.link.name = member_name(found.link.key, found.note, file.format());
+            members.push_back(std::move(found));
+        }
+    }
+    return members;
+}
+
+std::optional<StoredMember> read_member(File& file, Node& group, const std::string& key) {
+    auto members = read_members(file, group, {key});
+    return members.empty() ? std::nullopt : std::optional(std::move(members.front()));
+}
+
+std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node* named_type) {
+    std::pair<Node*, Hid> made;
+    if (found.mapping) {
+        made = mirror.make_dataset(std::move(*found.mapping), found.note, named_type);
+    } else {
+        made = found.kind == NodeKind::type ? mirror.make_named_type(found.note) : mirror.make_group(found.note);
+    }
+    Node& node = *made.first;
+    node.failure = found.failure;
+    node.opens = found.opens;
+    node.stored_attributes = std::move(found.attributes);
+    if (node.dataset) node.dataset->has_foreign_names = has_foreign_names(mirror.file, node);
+    set_comment(made.second, node.note);
+    return made;
+}
+
+void load_root(Mirror& mirror) {
+    File& file = mirror.file;
+    if (file.has_loaded_root) return;
+    if (file.root->is_synthetic) {
+        StoredMember found = interpret(file, "", {file.hierarchy->root()});
+        const auto [node, id] = make_node(mirror, found, nullptr);
+        const Link link{.parent = file.root, .name = root_array_name, .target = node};
+        mirror.insert(link);
+        node->home = &file.attach(link);
+    } else {
+        if (file.root->note.contains("comment")) set_comment(mirror.open(*file.root), file.root->note);
+        file.awaiting_links.push_back(file.root->shared_from_this());
+    }
+    file.has_loaded_root = true;
+    load_awaited_links(mirror);
+}
+
+bool refresh_node(Mirror& mirror, Node& node) {
+    File& file = mirror.file;
+    node.epoch = file.epoch;
+    if (node.is_synthetic) return true;
+    if (node.dataset && node.dataset->array) node.dataset->array->flush();
+    const std::string path = stored_path(node);
+    Lookup lookup;
+    try {
+        lookup.document = file.hierarchy->read_fresh(path);
+    } catch (const Error&) {
+        lookup.error = std::current_exception();
+    }
+    const bool is_gone = !lookup.document && !lookup.error;
+    StoredMember fresh = is_gone ? StoredMember() : interpret(file, path, std::move(lookup));
+    const bool is_same = !is_gone && fresh.kind == node.kind && !fresh.failure && !node.failure &&
+                         (!fresh.mapping || is_same_array(fresh.mapping->metadata, node.dataset->metadata));
+    if (!is_same) {
+        const auto is_needed = [](const Node& below) { return below.open_handles > 0 || below.links_in.size() != 1; };
+        if (any_within(node, is_needed)) {
+            if (node.failure) return true;
+            fail(Fault::other, "another writer has deleted or replaced ", hdf5_path(node),
+                 ": close it and open it again");
+        }
+        node.home->parent->is_complete = false;
+        mirror.remove(*node.home);
+        file.forget(node);
+        return false;
+    }
+    if (fresh.mapping) refresh_dataset(mirror, node, *fresh.mapping);
+    node.is_complete = false;
+    node.has_hidden_child.reset();
+    if (!file.unsaved.contains(node.shared_from_this())) {
+        unload_attributes(mirror, node);
+        node.note = std::move(fresh.note);
+        node.stored_attributes = std::move(fresh.attributes);
+    }
+    return true;
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,41 @@
+#pragma once
+
+// What a stored document means to HDF5.
+
+#include "mirror/mirror.hpp"
+
+namespace h5zarr {
+
+/// A member of a group as the store has it, before it enters the mirror.
+struct StoredMember {
+    Link link;
+    bool is_record = false;  ///< only a link, with no node stored at it
+    NodeKind kind = NodeKind::group;
+    Json note;
+    Json attributes;
+    std::optional<DatasetMapping> mapping;
+    std::exception_ptr failure;  ///< a member that is damaged, or that we cannot read, is still listed
+    bool opens = true;
+};
+
+/// The link name for a key.
+std::string member_name(const std::string& key, const Json& note, int format);
+
+/// Keys are relative to the group. Those at which nothing is stored are left out.
+std::vector<StoredMember> read_members(File& file, Node& group, const std::vector<std::string>& keys);
+std::optional<StoredMember> read_member(File& file, Node& group, const std::string& key);
+
+/// Interprets the document at a path.
+StoredMember interpret(const File& file, const std::string& path, Lookup lookup);
+
+/// Makes a member's node in the mirror, not yet linked. The id keeps it alive until it is.
+std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node* named_type);
+
+/// Loads what a file's open could not, having no way into the mirror yet: the root's comment, or a root array.
+void load_root(Mirror& mirror);
+
+/// Shows what other writers have changed in a node. Returns false if the node is gone from memory, because it was
+/// deleted or replaced; that is done only to a node that is not open.
+bool refresh_node(Mirror& mirror, Node& node);
+
+}  // namespace h5zarr

@@ -1,0 +1,144 @@
+#include "mirror/mirror.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "mapping/note.hpp"
+
+namespace h5zarr {
+namespace {
+
+constexpr unsigned tracked_and_indexed = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
+
+unsigned order_flags(const Json& flags) {
+    return flags == 0 || flags == H5P_CRT_ORDER_TRACKED ? flags.get<unsigned>() : tracked_and_indexed;
+}
+
+Hid creation_list(hid_t list_class, const Json& note, NodeKind kind) {
+    Hid list(H5Pcreate(list_class));
+    set_order_tracking(list, note, kind);
+    check(H5Pset_obj_track_times(list, false));
+    return list;
+}
+
+}  // namespace
+
+void set_order_tracking(hid_t list, const Json& note, NodeKind kind) {
+    check(H5Pset_attr_creation_order(list, order_flags(member(note, "attribute_order"))));
+    if (kind == NodeKind::group) check(H5Pset_link_creation_order(list, order_flags(member(note, "link_order"))));
+}
+
+Json order_tracking(hid_t list, NodeKind kind) {
+    unsigned flags = 0;
+    check(H5Pget_attr_creation_order(list, &flags));
+    Json fields{{"attribute_order", flags}};
+    if (kind != NodeKind::group) return fields;
+    check(H5Pget_link_creation_order(list, &flags));
+    fields["link_order"] = flags;
+    if (flags != 0) fields["next_order"] = 0;
+    return fields;
+}
+
+Document new_group_document(int format, hid_t gcpl, Json note) {
+    note.update(order_tracking(gcpl, NodeKind::group));
+    note["members"] = Json::array();
+    Document document = group_document(format);
+    write_note(document.attributes, std::move(note));
+    return document;
+}
+
+haddr_t address_of(hid_t object) {
+    H5O_info2_t info{};
+    check(H5Oget_info3(object, &info, H5O_INFO_BASIC));
+    return address_of(info.token);
+}
+
+Hid Mirror::open(const Node& node) const {
+    H5O_token_t token = token_of(node.address);
+    const H5VL_loc_params_t where{handle_.type, H5VL_OBJECT_BY_TOKEN, {.loc_by_token = {&token}}};
+    H5I_type_t type = H5I_BADID;
+    void* raw = check(native().object_cls.open(handle_.raw, &where, &type, H5P_DEFAULT, nullptr));
+    return register_plain(raw, type);
+}
+
+std::pair<Node*, Hid> Mirror::adopt(NodeKind kind, Hid id, const Json& note) const {
+    Node& node = file.add_node(kind, address_of(id));
+    node.note = note;
+    return {&node, std::move(id)};
+}
+
+std::pair<Node*, Hid> Mirror::make_group(const Json& note) const {
+    const Hid list = creation_list(H5P_GROUP_CREATE, note, NodeKind::group);
+    return adopt(NodeKind::group, Hid(H5Gcreate_anon(open(*file.root), list, H5P_DEFAULT)), note);
+}
+
+std::pair<Node*, Hid> Mirror::make_dataset(DatasetMapping mapping, const Json& note, const Node* type) const {
+    const Creation& creation = mapping.creation;
+    Hid list = creation_list(H5P_DATASET_CREATE, note, NodeKind::dataset);
+    if (!creation.external.empty()) {
+        // HDF5 itself reads and writes the raw files.
+        list = creation.make_list({});
+        set_order_tracking(list, note, NodeKind::dataset);
+    } else if (creation.layout == H5D_CHUNKED) {
+        // Chunks of one element suit any shape. They are never written; they let the dataset change its extent.
+        const Shape ones(mapping.extent.shape.size(), 1);
+        check(H5Pset_chunk(list, static_cast<int>(ones.size()), ones.data()));
+    }
+    Hid type_id = make_type(mapping.type.description);
+    if (type != nullptr) {
+        if (Hid named = open(*type); check(H5Tequal(named, type_id)) > 0) type_id = std::move(named);
+    }
+    Hid id(H5Dcreate_anon(open(*file.root), type_id, mapping.extent.make_space(), list, H5P_DEFAULT));
+    auto made = adopt(NodeKind::dataset, std::move(id), note);
+    made.first->dataset = std::make_unique<Dataset>(std::move(mapping));
+    return made;
+}
+
+std::pair<Node*, Hid> Mirror::make_named_type(const Json& note) const {
+    Hid type = make_type(note.at("type"));
+    check(
+        H5Tcommit_anon(open(*file.root), type, creation_list(H5P_DATATYPE_CREATE, note, NodeKind::type), H5P_DEFAULT));
+    return adopt(NodeKind::type, std::move(type), note);
+}
+
+void Mirror::insert(const Link& link) const {
+    const Hid group = open(*link.parent);
+    Hid utf8;
+    if (link.has_utf8_name) {
+        utf8 = Hid(H5Pcreate(H5P_LINK_CREATE));
+        check(H5Pset_char_encoding(utf8, H5T_CSET_UTF8));
+    }
+    const hid_t list = utf8.is_open() ? hid_t{utf8} : H5P_DEFAULT;
+    const char* name = link.name.c_str();
+    if (link.type == H5L_TYPE_HARD) {
+        check(H5Olink(open(*link.target), group, name, list, H5P_DEFAULT));
+    } else if (link.type == H5L_TYPE_SOFT) {
+        check(H5Lcreate_soft(link.value.c_str(), group, name, list, H5P_DEFAULT));
+    } else {
+        check(H5Lcreate_ud(group, name, link.type, link.value.data(), link.value.size(), list, H5P_DEFAULT));
+    }
+}
+
+void Mirror::remove(const Link& link) const { check(H5Ldelete(open(*link.parent), link.name.c_str(), H5P_DEFAULT)); }
+
+void Mirror::put_in_order(Node& group) const {
+    if (member(group.note, "link_order") == 0) return;
+    std::vector<Link*> links;
+    links.reserve(group.links.size());
+    for (auto& [name, link] : group.links) links.push_back(&link);
+    std::ranges::stable_sort(
+        links, {}, [](const Link* link) { return link->order.value_or(std::numeric_limits<std::int64_t>::max()); });
+    for (auto at = std::ranges::is_sorted_until(links, {}, &Link::serial); at != links.end(); ++at) {
+        Link& link = **at;
+        const Hid keeps_target = link.target == nullptr ? Hid() : open(*link.target);
+        remove(link);
+        insert(link);
+        link.serial = ++file.serial;
+    }
+}
+
+void Mirror::set_extent(const Node& dataset) const {
+    check(H5Dset_extent(open(dataset), dataset.dataset->extent.shape.data()));
+}
+
+}  // namespace h5zarr

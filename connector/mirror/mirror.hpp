@@ -1,0 +1,50 @@
+#pragma once
+
+#include "mirror/handle.hpp"
+
+namespace h5zarr {
+
+/// The way into a store's mirror during one callback: an HDF5 file in memory with the store's groups, links,
+/// attributes and named types, and datasets that hold no data.
+///
+/// It is reached through the handle of the call, with ids that are closed before the call returns. An id that we
+/// kept would show in the program's object counts, and keep the file from closing.
+class Mirror {
+public:
+    explicit Mirror(Handle& handle) : file(*handle.file), handle_(handle) {}
+
+    /// A plain id, on which HDF5's API acts on the mirror alone.
+    [[nodiscard]] Hid open(const Node& node) const;
+
+    /// Each makes a node in the mirror, with no link to it, and returns it with an id that keeps it alive.
+    [[nodiscard]] std::pair<Node*, Hid> make_group(const Json& note) const;
+    [[nodiscard]] std::pair<Node*, Hid> make_dataset(DatasetMapping mapping, const Json& note, const Node* type) const;
+    [[nodiscard]] std::pair<Node*, Hid> make_named_type(const Json& note) const;
+
+    void insert(const Link& link) const;
+    void remove(const Link& link) const;
+    /// Enters a group's links again as far as that is needed to give them their stored creation order.
+    void put_in_order(Node& group) const;
+    /// Gives the mirror's dataset the node's shape.
+    void set_extent(const Node& dataset) const;
+
+    File& file;
+
+private:
+    [[nodiscard]] std::pair<Node*, Hid> adopt(NodeKind kind, Hid id, const Json& note) const;
+
+    Handle& handle_;
+};
+
+/// Sets a creation list's tracking of link and attribute order from a note. What another tool wrote has both, as
+/// netCDF-C requires.
+void set_order_tracking(hid_t list, const Json& note, NodeKind kind);
+/// The reverse: the fields of a new node's note.
+Json order_tracking(hid_t list, NodeKind kind);
+
+/// The document of a new group, given the other fields of its note.
+Document new_group_document(int format, hid_t gcpl, Json note);
+
+haddr_t address_of(hid_t object);
+
+}  // namespace h5zarr

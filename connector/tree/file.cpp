@@ -1,0 +1,89 @@
+#include "tree/file.hpp"
+
+#include "mapping/note.hpp"
+
+namespace h5zarr {
+
+void File::require_writable() const {
+    if (!is_writable()) fail(Fault::other, "no write intent on file: the store was opened read-only");
+}
+
+Node& File::node_at(haddr_t address) const {
+    const auto found = by_address.find(address);
+    if (found == by_address.end()) {
+        fail(Fault::other, "no object is at address ", address,
+             ": it was deleted, or the address is from another open");
+    }
+    return *found->second;
+}
+
+Node& File::add_node(NodeKind kind, haddr_t address) {
+    const auto node = by_address[address] = std::make_shared<Node>();
+    node->kind = kind;
+    node->address = address;
+    node->epoch = epoch;
+    return *node;
+}
+
+Link& File::attach(Link link) {
+    link.serial = link.parent->last_serial = ++serial;
+    Link& attached = link.parent->links.try_emplace(link.name, link).first->second;
+    if (attached.target != nullptr) attached.target->links_in.push_back(&attached);
+    return attached;
+}
+
+void File::forget(Node& node) {
+    std::vector<std::shared_ptr<Node>> doomed;
+    for_each_within(node, [&](Node& below) { doomed.push_back(below.shared_from_this()); });
+    unlinked.erase(&node);
+    if (node.home != nullptr) detach(*node.home);
+    for (const auto& below : doomed) {
+        while (!below->links.empty()) detach(below->links.begin()->second);
+        // A handle to one of its attributes may outlive it. Nothing done through that is stored.
+        below->home = nullptr;
+        below->own_path = reserved_name;
+        below->is_synthetic = true;
+        unsaved.erase(below);
+        written.erase(below);
+        // The mirror may have freed an unlinked object's address already, and used it again.
+        const auto at = by_address.find(below->address);
+        if (at != by_address.end() && at->second == below) by_address.erase(at);
+    }
+}
+
+Array& File::array_of(Node& node) const {
+    if (node.failure) std::rethrow_exception(node.failure);
+    Dataset& dataset = *node.dataset;
+    if (!dataset.array) {
+        dataset.array = std::make_unique<Array>(hierarchy, stored_path(node), dataset.metadata, dataset.is_new);
+    }
+    return *dataset.array;
+}
+
+Array& File::array_to_change(Node& node) {
+    require_writable();
+    if (node.is_synthetic) {
+        fail(Fault::unsupported, hdf5_path(node),
+             " only stands for a dimension's name: delete it, and create a dataset");
+    }
+    Array& array = array_of(node);
+    node.dataset->chunks.reset();
+    written.insert(node.shared_from_this());
+    return array;
+}
+
+void File::mark_unsaved(Node& node) {
+    if (!node.is_synthetic) unsaved.insert(node.shared_from_this());
+}
+
+std::string File::id_of(Node& node) {
+    std::string id = table.id_for(link_path(node));
+    by_id[id] = node.weak_from_this();
+    // Any rank may write a reference on its own, and the next collective move must know of it.
+    if (is_parallel()) table.save();
+    return id;
+}
+
+std::string File::new_unlinked_path() { return join_key(reserved_name, concat(unlinked_stem, ++unlinked_count)); }
+
+}  // namespace h5zarr

@@ -1,0 +1,154 @@
+#include <algorithm>
+
+#include "mirror/attributes.hpp"
+#include "mirror/dimensions.hpp"
+#include "mirror/place.hpp"
+#include "mirror/save.hpp"
+#include "vol/callbacks.hpp"
+#include "vol/close.hpp"
+#include "vol/guard.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// The object whose attributes a call is about, with them loaded. `asked` is the attribute's name, if it has one.
+class Owner : public Place {
+public:
+    Owner(void* object, const H5VL_loc_params_t* location, const char* asked) : Place(object, location, Aim::owner) {
+        if (node == nullptr) return;
+        require_openable();
+        Mirror way = mirror();
+        load_attributes(way, *node);
+        if (asked == nullptr || asked == std::string_view(labels_attribute))
+            show_implied_labels(way, *node, asked != nullptr);
+    }
+
+    void require_changeable() const {
+        if (handle == nullptr) return;
+        file().require_writable();
+        if (node == file().root && node->is_synthetic)
+            fail(Fault::unsupported, "the root of this store is the array /data: its attributes go there");
+    }
+
+    void note_change(const std::string& attribute) const {
+        if (node != nullptr) mark_attribute_changed(file(), *node, attribute);
+    }
+};
+
+std::string attribute_name(void* raw, const H5VL_loc_params_t& location) {
+    return query_text([&](char* buffer, std::size_t size) {
+        std::size_t length = 0;
+        H5VL_attr_get_args_t args{H5VL_ATTR_GET_NAME, {.get_name = {location, size, buffer, &length}}};
+        check(native().attr_cls.get(raw, &args, H5P_DEFAULT, nullptr));
+        return static_cast<ssize_t>(length);
+    });
+}
+
+void* attribute_create(void* object, const H5VL_loc_params_t* location, const char* name, hid_t type, hid_t space,
+                       hid_t acpl, hid_t aapl, hid_t dxpl, void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        const Owner at(object, location, name);
+        at.require_changeable();
+        Handle* made = at.opened(
+            native().attr_cls.create(at.raw, &at.where, name, type, space, acpl, aapl, dxpl, nullptr), H5I_ATTR);
+        if (at.node != nullptr) at.node->attribute_names.emplace_back(name);
+        at.note_change(name);
+        return made;
+    });
+}
+
+void* attribute_open(void* object, const H5VL_loc_params_t* location, const char* name, hid_t aapl, hid_t dxpl,
+                     void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        const Owner at(object, location, name);
+        return at.opened(native().attr_cls.open(at.raw, &at.where, name, aapl, dxpl, nullptr), H5I_ATTR);
+    });
+}
+
+herr_t attribute_write(void* object, hid_t type, const void* values, hid_t dxpl, void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        Handle* handle = in_store(object);
+        if (handle != nullptr) handle->file->require_writable();
+        check(native().attr_cls.write(raw_of(object), type, values, dxpl, nullptr));
+        if (handle == nullptr) return;
+        mark_attribute_changed(*handle->file, *handle->node, attribute_name(handle->raw, at_self(H5I_ATTR)));
+        Mirror mirror(*handle);
+        if (handle->file->object_handles == 0) save_node(mirror, *handle->node);
+    });
+}
+
+herr_t attribute_get(void* object, H5VL_attr_get_args_t* args, hid_t dxpl, void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        H5VL_attr_get_args_t moved = *args;
+        const bool is_info = args->op_type == H5VL_ATTR_GET_INFO;
+        H5VL_loc_params_t& location = is_info ? moved.args.get_info.loc_params : moved.args.get_name.loc_params;
+        if ((!is_info && args->op_type != H5VL_ATTR_GET_NAME) || location.type == H5VL_OBJECT_BY_SELF) {
+            check(native().attr_cls.get(raw_of(object), args, dxpl, nullptr));
+            return;
+        }
+        const Owner at(object, &location, is_info ? args->args.get_info.attr_name : nullptr);
+        location = at.where;
+        check(native().attr_cls.get(at.raw, &moved, dxpl, nullptr));
+    });
+}
+
+/// The attribute that a deletion is about to remove.
+std::string doomed_attribute(const Owner& at, const H5VL_attr_specific_args_t& args) {
+    if (args.op_type == H5VL_ATTR_DELETE) return args.args.del.name;
+    const auto& index = args.args.delete_by_idx;
+    const auto& path = at.where.loc_data.loc_by_name;
+    return attribute_name(at.raw, {at.where.obj_type,
+                                   H5VL_OBJECT_BY_IDX,
+                                   {.loc_by_idx = {path.name, index.idx_type, index.order, index.n, path.lapl_id}}});
+}
+
+const char* asked_attribute(const H5VL_attr_specific_args_t& args) {
+    if (args.op_type == H5VL_ATTR_EXISTS) return args.args.exists.name;
+    if (args.op_type == H5VL_ATTR_RENAME) return args.args.rename.old_name;
+    return args.op_type == H5VL_ATTR_DELETE ? args.args.del.name : nullptr;
+}
+
+herr_t attribute_specific(void* object, const H5VL_loc_params_t* location, H5VL_attr_specific_args_t* args, hid_t dxpl,
+                          void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        const Owner at(object, location, asked_attribute(*args));
+        const auto pass = [&] { return native().attr_cls.specific(at.raw, &at.where, args, dxpl, nullptr); };
+        if (at.node == nullptr || args->op_type == H5VL_ATTR_EXISTS || args->op_type == H5VL_ATTR_ITER) return pass();
+        at.require_changeable();
+        const bool renames = args->op_type == H5VL_ATTR_RENAME;
+        const std::string old_name = renames ? args->args.rename.old_name : doomed_attribute(at, *args);
+        check(pass());
+        at.note_change(old_name);
+        if (renames) {
+            std::ranges::replace(at.node->attribute_names, old_name, std::string(args->args.rename.new_name));
+            at.note_change(args->args.rename.new_name);
+        } else {
+            std::erase(at.node->attribute_names, old_name);
+        }
+        return 0;
+    });
+}
+
+/// H5Aiterate1.
+herr_t attribute_optional(void* object, H5VL_optional_args_t* call, hid_t dxpl, void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        if (const Handle* handle = in_store(object)) {
+            if (call->op_type != H5VL_NATIVE_ATTR_ITERATE_OLD)
+                fail(Fault::unsupported, "native attribute operation ", call->op_type);
+            const H5VL_loc_params_t self = at_self(handle->type);
+            const Owner loaded(object, &self, nullptr);
+        }
+        return native().attr_cls.optional(raw_of(object), call, dxpl, nullptr);
+    });
+}
+
+}  // namespace
+
+H5VL_attr_class_t attribute_callbacks() {
+    constexpr auto group = &H5VL_class_t::attr_cls;
+    return {attribute_create,   attribute_open,       pass_on<group, &H5VL_attr_class_t::read>,
+            attribute_write,    attribute_get,        attribute_specific,
+            attribute_optional, close_callback<group>};
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,129 @@
+#include "vol/change.hpp"
+
+#include <algorithm>
+
+#include "mirror/load.hpp"
+#include "tree/edit.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// A link as the mirror has it, but for the node that it leads to.
+std::pair<Link, haddr_t> link_in_mirror(Mirror& mirror, Node& group, const std::string& name) {
+    const Hid id = mirror.open(group);
+    H5L_info2_t info{};
+    check(H5Lget_info2(id, name.c_str(), &info, H5P_DEFAULT));
+    Link link = new_link(mirror.file, group, name, info.cset == H5T_CSET_UTF8);
+    link.type = info.type;
+    if (info.type == H5L_TYPE_HARD) return {std::move(link), address_of(info.u.token)};
+    link.value.resize(info.u.val_size);
+    check(H5Lget_val(id, name.c_str(), link.value.data(), link.value.size(), H5P_DEFAULT));
+    if (info.type == H5L_TYPE_SOFT) link.value.pop_back();
+    return {std::move(link), HADDR_UNDEF};
+}
+
+struct KindInHdf5 {
+    H5I_type_t type;
+    herr_t (*close)(void*, hid_t, void**);
+};
+
+KindInHdf5 in_hdf5(NodeKind kind) {
+    if (kind == NodeKind::group) return {H5I_GROUP, native().group_cls.close};
+    if (kind == NodeKind::dataset) return {H5I_DATASET, native().dataset_cls.close};
+    return {H5I_DATATYPE, native().datatype_cls.close};
+}
+
+}  // namespace
+
+void change_links(void* object, const std::function<void()>& prepare, const std::function<void()>& commit,
+                  const std::function<void()>& undo) {
+    const Handle* handle = in_store(object);
+    Team alone;
+    Team& team = handle == nullptr ? alone : *handle->file->team;
+    const bool is_parallel = team.size() > 1;
+    try {
+        team.together(prepare);
+        team.together([&] {
+            if (is_parallel) handle->file->table.reload();
+            commit();
+            if (is_parallel) handle->file->table.save();
+        });
+        if (is_parallel) handle->file->table.reload();
+    } catch (...) {
+        undo();
+        throw;
+    }
+}
+
+Vacancy::Vacancy(void* object, const H5VL_loc_params_t* location, const char* path, hid_t lapl)
+    : Place(object, location, Aim::vacancy, path, lapl) {
+    if (handle == nullptr) return;
+    file().require_writable();
+    const bool is_named = path != nullptr || location->type == H5VL_OBJECT_BY_NAME;
+    if (is_named && missing.empty()) fail(Fault::other, "name already exists");
+    if (is_named && std::ranges::count(stored_path(*group), '/') + missing.size() >= max_depth) {
+        fail(Fault::unsupported, "groups cannot be nested more than ", max_depth, " deep");
+    }
+}
+
+std::optional<Link> Vacancy::made_link() {
+    Mirror way = mirror();
+    for (; !missing.empty(); missing.pop_front()) {
+        auto [made, address] = link_in_mirror(way, *group, missing.front());
+        if (missing.size() == 1) {
+            const auto known = file().by_address.find(address);
+            made.target = known == file().by_address.end() ? nullptr : known->second.get();
+            return std::move(made);
+        }
+        Node& between = file().add_node(NodeKind::group, address);
+        const Hid gcpl(H5Gget_create_plist(way.open(between)));
+        store_node(file(), between, made,
+                   [&](Json note) { return new_group_document(file().format(), gcpl, std::move(note)); });
+        group = &between;
+    }
+    return std::nullopt;
+}
+
+void Vacancy::undo() const {
+    if (handle == nullptr || missing.empty() || group->kind != NodeKind::group ||
+        group->links.contains(missing.front()))
+        return;
+    const Hid id = mirror().open(*group);
+    if (H5Lexists(id, missing.front().c_str(), H5P_DEFAULT) > 0) H5Ldelete(id, missing.front().c_str(), H5P_DEFAULT);
+    // Another writer may have taken the name.
+    group->is_complete = group->is_synthetic;
+}
+
+Handle* create_object(void* object, const H5VL_loc_params_t* location, const char* name, NodeKind kind, hid_t lapl,
+                      const std::function<void*(const Place&)>& create, const std::function<void(Handle&)>& inspect,
+                      const std::function<Document(Handle&, Json)>& describe) {
+    const KindInHdf5 native_kind = in_hdf5(kind);
+    std::optional<Vacancy> place;
+    std::unique_ptr<Handle> made;
+    const auto prepare = [&] {
+        place.emplace(object, location, name, lapl);
+        made = std::make_unique<Handle>(check(create(*place)), native_kind.type);
+        if (place->handle == nullptr) return;
+        Node& node = place->file().add_node(kind, address_of(basic_info(made->raw, native_kind.type).token));
+        made = std::make_unique<Handle>(made->raw, native_kind.type, place->handle->file, &node);
+        inspect(*made);
+    };
+    const auto commit = [&] {
+        if (place->handle == nullptr) return;
+        store_node(place->file(), *made->node, place->made_link(),
+                   [&](Json note) { return describe(*made, std::move(note)); });
+    };
+    change_links(object, prepare, commit, [&] {
+        if (made && made->file) made->file->forget(*made->node);
+        if (made) native_kind.close(made->raw, H5P_DEFAULT, nullptr);
+        if (place) place->undo();
+    });
+    return made.release();
+}
+
+void load_before_removal(Mirror& mirror, const Link& link) {
+    if (link.target == nullptr || link.target->home != &link) return;
+    for (const std::string& id : mirror.file.table.ids_within(link_path(link))) find_by_id(mirror, id);
+}
+
+}  // namespace h5zarr

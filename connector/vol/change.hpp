@@ -1,0 +1,40 @@
+#pragma once
+
+// Calls that change a store's links. Each is made in the mirror first, which refuses what native HDF5 refuses, and
+// then in the store. If the store refuses, the mirror's change is taken back.
+
+#include <functional>
+
+#include "mirror/place.hpp"
+
+namespace h5zarr {
+
+/// Runs the two halves of a change. In an MPI team every rank has finished `prepare`, which may load nodes, before
+/// the leader changes the store in `commit`. `undo` runs if either fails on any rank.
+void change_links(void* object, const std::function<void()>& prepare, const std::function<void()>& commit,
+                  const std::function<void()>& undo);
+
+/// A place where a link is to be made.
+class Vacancy : public Place {
+public:
+    /// Throws where the place is in a store and cannot be written, or is taken.
+    Vacancy(void* object, const H5VL_loc_params_t* location, const char* path = nullptr, hid_t lapl = H5P_DEFAULT);
+
+    /// The link that the mirror now has here; nothing for an object made with no name. The groups that the mirror made
+    /// on the way to it are stored.
+    std::optional<Link> made_link();
+    /// Removes from the mirror what it made here, as far as that is not stored.
+    void undo() const;
+};
+
+/// Creates a group, dataset or named type. `create` makes it with the native connector. In a store, `inspect` may
+/// then load what it needs, and `describe` gives the
+/// document of its node in a store, adding to the fields of a note.
+Handle* create_object(void* object, const H5VL_loc_params_t* location, const char* name, NodeKind kind, hid_t lapl,
+                      const std::function<void*(const Place&)>& create, const std::function<void(Handle&)>& inspect,
+                      const std::function<Document(Handle&, Json note)>& describe);
+
+/// Loads the nodes at and below a link's home whose other links decide what removing it deletes.
+void load_before_removal(Mirror& mirror, const Link& link);
+
+}  // namespace h5zarr

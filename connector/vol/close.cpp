@@ -1,0 +1,137 @@
+#include "vol/close.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "mirror/save.hpp"
+#include "store/open.hpp"
+#include "tree/edit.hpp"
+#include "vol/guard.hpp"
+
+namespace h5zarr {
+namespace {
+
+bool is_process_ending = false;
+bool awaits_library_close = false;
+
+/// Whether nothing that could reach the mirror will be left. HDF5 gives the close of an attribute no way into it, so
+/// attributes do not count: one that outlives all else is saved as it is written.
+bool is_last(const Handle& handle) {
+    const File& file = *handle.file;
+    if (handle.type != H5I_FILE || file.object_handles == 1) return file.object_handles == 1;
+    H5F_close_degree_t degree = H5F_CLOSE_DEFAULT;
+    check(H5Pget_fclose_degree(file.fapl, &degree));
+    return degree == H5F_CLOSE_STRONG && std::ranges::count(file.handles, H5I_FILE, &Handle::type) == 1;
+}
+
+void finish_store(Mirror& mirror) {
+    File& file = mirror.file;
+    file.is_closing = true;
+    if (file.is_writable()) {
+        file.team->together([&] {
+            const std::set<Node*> unlinked = file.team->leads() ? file.unlinked : std::set<Node*>();
+            for (Node* node : unlinked) {
+                if (file.unlinked.contains(node)) release_unlinked(file, *node);
+            }
+        });
+    }
+    save_file(mirror);
+    if (file.options.log != LogLevel::off) std::fprintf(stderr, "h5zarr: %s\n", cache_summary().c_str());
+}
+
+void before_close(Handle& handle) {
+    File& file = *handle.file;
+    Node& node = *handle.node;
+    Mirror mirror(handle);
+    if (is_last(handle)) return finish_store(mirror);
+    if (handle.is_opened_file && !file.is_parallel()) return save_file(mirror);
+    if (node.open_handles > 1 || !file.unlinked.contains(&node)) return;
+    if (file.is_parallel()) {
+        check(H5Oincr_refcount(mirror.open(node)));  // a team keeps it until the file closes
+        return;
+    }
+    node.open_handles = 0;
+    const std::shared_ptr<void> restore(nullptr, [&](void*) { node.open_handles = 1; });
+    release_unlinked(file, node);
+}
+
+void flush_open_stores() noexcept {
+    if (open_files().empty() || library_is_closing()) return;
+    is_process_ending = true;
+    guarded(std::string_view(), [] {
+        const Quiet quiet;
+        const auto all = static_cast<hid_t>(H5F_OBJ_ALL);
+        std::vector<hid_t> ids(static_cast<std::size_t>(check(H5Fget_obj_count(all, H5F_OBJ_ALL))));
+        if (!ids.empty())
+            ids.resize(static_cast<std::size_t>(check(H5Fget_obj_ids(all, H5F_OBJ_ALL, ids.size(), ids.data()))));
+        std::set<const File*> flushed;
+        for (const hid_t id : ids) {
+            const bool is_type = H5Iget_type(id) == H5I_DATATYPE;
+            if (H5Iis_valid(id) <= 0 || (is_type && H5Tcommitted(id) <= 0)) continue;
+            const Hid file = Hid::if_valid(H5Iget_file_id(id));
+            const Handle* handle = file.is_open() ? in_store(handle_of(file)) : nullptr;
+            if (handle == nullptr || !flushed.insert(handle->file.get()).second) continue;
+            if (H5Fflush(file, H5F_SCOPE_LOCAL) < 0)
+                std::fprintf(stderr, "h5zarr: changes were lost at exit: %s\n", LibraryError().what());
+        }
+    });
+    is_process_ending = false;
+}
+
+/// The changes that wait, and the unlinked objects, are the parent's to store or delete.
+void disown_after_fork() {
+    for (const auto& [fileno, open] : open_files()) {
+        const auto file = open.lock();
+        file->identity.clear();
+        file->unlinked.clear();
+        file->unlinked_stem += 'f' + std::to_string(getpid()) + 'n';
+        file->table.discard_changes();
+        discard_unsaved(*file);
+    }
+}
+
+}  // namespace
+
+herr_t close_object(void* object, NativeClose close, hid_t dxpl) noexcept {
+    Handle* handle = as_handle(object);
+    const std::shared_ptr<File> file = handle == nullptr ? nullptr : handle->file;
+    const bool saves = file && !file->is_closing && handle->type != H5I_ATTR && !library_is_closing();
+    if (saves && guarded(object, [&] { before_close(*handle); }) < 0 &&
+        !std::exchange(handle->has_failed_to_close, true)) {
+        file->is_closing = false;
+        file->identity.clear();
+        return -1;
+    }
+    const herr_t status = close(raw_of(object), dxpl, nullptr);
+    if (status >= 0) delete handle;
+    if (saves) file->is_closing = false;
+    return status;
+}
+
+void flush_store(Handle& handle) {
+    Mirror mirror(handle);
+    if (is_process_ending) return finish_store(mirror);
+    save_file(mirror);
+}
+
+void watch_for_exit(bool is_remote) {
+    // At HDF5's shutdown our close callbacks come too late to use its API, and `terminate` may never run.
+    if (!std::exchange(awaits_library_close, true)) {
+        const auto at_close = [](void*) {
+            flush_open_stores();
+            library_is_closing() = true;
+            awaits_library_close = false;
+        };
+        check(H5atclose(at_close, nullptr));
+    }
+    [[maybe_unused]] static const int watches_fork = pthread_atfork(nullptr, nullptr, disown_after_fork);
+    // The TLS library's own exit handler runs before HDF5's, which was registered earlier. This one runs before both.
+    if (is_remote) {
+        [[maybe_unused]] static const int precedes_tls = std::atexit(flush_open_stores);
+    }
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,54 @@
+#include "mapping/note.hpp"
+#include "vol/callbacks.hpp"
+#include "vol/change.hpp"
+#include "vol/close.hpp"
+#include "vol/guard.hpp"
+#include "vol/object.hpp"
+
+namespace h5zarr {
+namespace {
+
+void* datatype_commit(void* object, const H5VL_loc_params_t* location, const char* name, hid_t type, hid_t lcpl,
+                      hid_t tcpl, hid_t tapl, hid_t dxpl, void** /*request*/) noexcept {
+    const auto describe = [&](Handle& named, Json note) {
+        note.update(order_tracking(tcpl, NodeKind::type));
+        note.update({{"kind", "type"}, {"type", Type::of(type).description}});
+        Document document = group_document(named.file->format());
+        write_note(document.attributes, std::move(note));
+        return document;
+    };
+    return guarded(object, [&] {
+        return create_object(
+            object, location, name, NodeKind::type, tapl,
+            [&](const Place& at) {
+                return native().datatype_cls.commit(at.raw, &at.where, at.name, type, lcpl, tcpl, tapl, dxpl, nullptr);
+            },
+            [](Handle&) {}, describe);
+    });
+}
+
+void* datatype_open(void* object, const H5VL_loc_params_t* location, const char* name, hid_t tapl, hid_t dxpl,
+                    void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        const Place at(object, location, Aim::object, name, tapl);
+        at.require_openable();
+        return at.opened(native().datatype_cls.open(at.raw, &at.where, at.name, tapl, dxpl, nullptr), H5I_DATATYPE);
+    });
+}
+
+herr_t datatype_specific(void* object, H5VL_datatype_specific_args_t* args, hid_t dxpl, void** /*request*/) noexcept {
+    Handle* handle = in_store(object);
+    if (handle == nullptr) return native().datatype_cls.specific(raw_of(object), args, dxpl, nullptr);
+    return guarded(object,
+                   [&] { args->op_type == H5VL_DATATYPE_FLUSH ? flush_object(*handle) : refresh_object(*handle); });
+}
+
+}  // namespace
+
+H5VL_datatype_class_t datatype_callbacks() {
+    constexpr auto group = &H5VL_class_t::datatype_cls;
+    return {datatype_commit,   datatype_open, pass_on<group, &H5VL_datatype_class_t::get>,
+            datatype_specific, nullptr,       close_callback<group>};
+}
+
+}  // namespace h5zarr

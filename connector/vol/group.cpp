@@ -1,0 +1,97 @@
+#include "mapping/note.hpp"
+#include "mirror/load.hpp"
+#include "vol/callbacks.hpp"
+#include "vol/change.hpp"
+#include "vol/close.hpp"
+#include "vol/guard.hpp"
+#include "vol/object.hpp"
+
+namespace h5zarr {
+namespace {
+
+void complete_at(const Place& place) {
+    if (place.node == nullptr) return;
+    Mirror mirror = place.mirror();
+    complete_group(mirror, *place.node);
+}
+
+void* group_create(void* object, const H5VL_loc_params_t* location, const char* name, hid_t lcpl, hid_t gcpl,
+                   hid_t gapl, hid_t dxpl, void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        return create_object(
+            object, location, name, NodeKind::group, gapl,
+            [&](const Place& at) {
+                return native().group_cls.create(at.raw, &at.where, at.name, lcpl, gcpl, gapl, dxpl, nullptr);
+            },
+            [](Handle&) {},
+            [&](Handle& group, Json note) { return new_group_document(group.file->format(), gcpl, std::move(note)); });
+    });
+}
+
+void* group_open(void* object, const H5VL_loc_params_t* location, const char* name, hid_t gapl, hid_t dxpl,
+                 void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        const Place at(object, location, Aim::object, name, gapl);
+        at.require_openable();
+        return at.opened(native().group_cls.open(at.raw, &at.where, at.name, gapl, dxpl, nullptr), H5I_GROUP);
+    });
+}
+
+herr_t group_get(void* object, H5VL_group_get_args_t* args, hid_t dxpl, void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        if (args->op_type != H5VL_GROUP_GET_INFO) {
+            check(native().group_cls.get(raw_of(object), args, dxpl, nullptr));
+            return;
+        }
+        const Place at(object, &args->args.get_info.loc_params, Aim::object);
+        complete_at(at);
+        H5VL_group_get_args_t moved = *args;
+        moved.args.get_info.loc_params = at.where;
+        check(native().group_cls.get(at.raw, &moved, dxpl, nullptr));
+        if (at.node != nullptr && member(at.node->note, "next_order").is_number_integer()) {
+            at.node->note["next_order"].get_to(args->args.get_info.ginfo->max_corder);
+        }
+    });
+}
+
+herr_t group_specific(void* object, H5VL_group_specific_args_t* args, hid_t dxpl, void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        Handle* handle = in_store(object);
+        H5VL_group_specific_args_t moved = *args;
+        if (args->op_type == H5VL_GROUP_MOUNT) {
+            if (handle != nullptr || in_store(args->args.mount.child_file) != nullptr) {
+                fail(Fault::unsupported, "a Zarr store cannot be mounted, or mounted on: use an external link");
+            }
+            moved.args.mount.child_file = raw_of(args->args.mount.child_file);
+        }
+        if (handle != nullptr && args->op_type == H5VL_GROUP_FLUSH) return flush_object(*handle);
+        if (handle != nullptr && args->op_type == H5VL_GROUP_REFRESH) return refresh_object(*handle);
+        check(native().group_cls.specific(raw_of(object), &moved, dxpl, nullptr));
+    });
+}
+
+/// H5Giterate and H5Gget_objinfo, on which h5py's comparison of objects rests.
+herr_t group_optional(void* object, H5VL_optional_args_t* call, hid_t dxpl, void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        if (in_store(object) == nullptr) return native().group_cls.optional(raw_of(object), call, dxpl, nullptr);
+        const bool iterates = call->op_type == H5VL_NATIVE_GROUP_ITERATE_OLD;
+        if (!iterates && call->op_type != H5VL_NATIVE_GROUP_GET_OBJINFO)
+            fail(Fault::unsupported, "native group operation ", call->op_type);
+        auto args = *static_cast<H5VL_native_group_optional_args_t*>(call->args);
+        H5VL_loc_params_t& location = iterates ? args.iterate_old.loc_params : args.get_objinfo.loc_params;
+        const Place at(object, &location, iterates || args.get_objinfo.follow_link ? Aim::object : Aim::link);
+        if (iterates) complete_at(at);
+        location = at.where;
+        H5VL_optional_args_t moved{call->op_type, &args};
+        return native().group_cls.optional(at.raw, &moved, dxpl, nullptr);
+    });
+}
+
+}  // namespace
+
+H5VL_group_class_t group_callbacks() {
+    return {group_create,   group_open,     group_get,
+            group_specific, group_optional, close_callback<&H5VL_class_t::group_cls>};
+}
+
+}  // namespace h5zarr

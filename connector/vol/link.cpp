@@ -1,0 +1,184 @@
+#include "mirror/load.hpp"
+#include "tree/edit.hpp"
+#include "vol/callbacks.hpp"
+#include "vol/change.hpp"
+#include "vol/guard.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// One end of a call with two locations. With H5L_SAME_LOC it has no object, and shares the other's.
+struct End {
+    End(void* own, const H5VL_loc_params_t& own_location, void* other, const H5VL_loc_params_t& other_location)
+        : object(own != nullptr ? own : other), location(own_location) {
+        if (own == nullptr) location.obj_type = other_location.obj_type;
+    }
+    void* object;
+    H5VL_loc_params_t location;
+};
+
+bool share_store(const Place& a, const Place& b) {
+    return a.handle != nullptr && b.handle != nullptr && &a.file() == &b.file();
+}
+
+herr_t link_create(H5VL_link_create_args_t* args, void* object, const H5VL_loc_params_t* location, hid_t lcpl,
+                   hid_t lapl, hid_t dxpl, void** /*request*/) noexcept {
+    const bool is_hard = args->op_type == H5VL_LINK_CREATE_HARD;
+    const auto& hard = args->args.hard;
+    const End to(object, *location, is_hard ? hard.curr_obj : nullptr, is_hard ? hard.curr_loc_params : *location);
+    return guarded(to.object, [&] {
+        std::optional<Place> target;
+        std::optional<Vacancy> at;
+        const auto prepare = [&] {
+            H5VL_link_create_args_t moved = *args;
+            if (is_hard) {
+                const End from(hard.curr_obj, hard.curr_loc_params, object, *location);
+                target.emplace(from.object, &from.location, Aim::object);
+                moved.args.hard = {target->raw, target->where};
+            }
+            at.emplace(to.object, &to.location);
+            if (target && (target->handle != nullptr || at->handle != nullptr) && !share_store(*target, *at)) {
+                fail(Fault::other, "interfile hard links are not allowed");
+            }
+            check(native().link_cls.create(&moved, at->raw, &at->where, lcpl, lapl, dxpl, nullptr));
+        };
+        const auto commit = [&] {
+            if (at->handle != nullptr) store_link(at->file(), at->made_link().value());
+        };
+        change_links(to.object, prepare, commit, [&] {
+            if (at) at->undo();
+        });
+    });
+}
+
+/// H5Lcopy and H5Lmove. Only soft and external links can go from one file to another.
+template <auto NativeCall>
+herr_t link_transfer(void* source, const H5VL_loc_params_t* source_location, void* destination,
+                     const H5VL_loc_params_t* destination_location, hid_t lcpl, hid_t lapl, hid_t dxpl,
+                     void** /*request*/) noexcept {
+    constexpr bool moves = NativeCall == &H5VL_link_class_t::move;
+    const End from_end(source, *source_location, destination, *destination_location);
+    const End to_end(destination, *destination_location, source, *source_location);
+    void* const store_end = in_store(to_end.object) != nullptr ? to_end.object : from_end.object;
+    return guarded(store_end, [&] {
+        std::optional<Place> from;
+        std::optional<Vacancy> to;
+        std::optional<std::pair<Node*, std::string>> left;
+        const auto prepare = [&] {
+            from.emplace(from_end.object, &from_end.location, Aim::link);
+            to.emplace(to_end.object, &to_end.location);
+            if (moves && from->handle != nullptr) from->file().require_writable();
+            if (moves && from->node != nullptr && to->group != nullptr && from->link != nullptr &&
+                to->group->is_within(*from->node)) {
+                Mirror mirror = from->mirror();
+                load_before_removal(mirror, *from->link);
+            }
+            check((native().link_cls.*NativeCall)(from->raw, &from->where, to->raw, &to->where, lcpl, lapl, dxpl,
+                                                  nullptr));
+            if (moves && from->link != nullptr) left.emplace(from->link->parent, from->link->name);
+        };
+        const auto commit = [&] {
+            if (left && share_store(*from, *to)) return move_link(to->file(), *from->link, to->made_link().value());
+            if (to->handle != nullptr) store_link(to->file(), to->made_link().value());
+            if (left) remove_link(from->file(), *from->link);
+        };
+        change_links(store_end, prepare, commit, [&] {
+            if (left && left->first->links.contains(left->second))
+                from->mirror().insert(left->first->links.at(left->second));
+            if (to) to->undo();
+        });
+    });
+}
+
+/// The mirror numbers links as they are loaded; the store knows their real places in the creation order.
+void correct_order(const Link* link, H5L_info2_t& info) {
+    if (link != nullptr && link->order && info.corder_valid) info.corder = *link->order;
+}
+
+herr_t link_get(void* object, const H5VL_loc_params_t* location, H5VL_link_get_args_t* args, hid_t dxpl,
+                void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        const Place at(object, location, Aim::link);
+        check(native().link_cls.get(at.raw, &at.where, args, dxpl, nullptr));
+        if (args->op_type == H5VL_LINK_GET_INFO && args->args.get_info.linfo != nullptr)
+            correct_order(at.link, *args->args.get_info.linfo);
+    });
+}
+
+/// The loaded link at a path of hard links.
+const Link* link_below(const Node& top, std::string_view path) {
+    const std::size_t slash = path.find('/');
+    const auto found = top.links.find(std::string(path.substr(0, slash)));
+    if (found == top.links.end()) return nullptr;
+    if (slash == std::string_view::npos) return &found->second;
+    return found->second.target == nullptr ? nullptr : link_below(*found->second.target, path.substr(slash + 1));
+}
+
+herr_t iterate_links(const Place& at, H5VL_link_specific_args_t args, hid_t dxpl) {
+    H5VL_link_iterate_args_t& iteration = args.args.iterate;
+    struct Visitor {
+        std::shared_ptr<Node> top;
+        H5L_iterate2_t visit;
+        void* data;
+    } visitor{nullptr, iteration.op, iteration.op_data};
+    if (at.node != nullptr) {
+        Mirror mirror = at.mirror();
+        complete_group(mirror, *at.node);
+        if (iteration.recursive) complete_subtree(mirror, *at.node);
+        visitor.top = at.node->shared_from_this();
+        iteration.order = definite(iteration.order);
+        iteration.op_data = &visitor;
+        iteration.op = [](hid_t group, const char* name, const H5L_info2_t* given, void* data) {
+            const auto& user = *static_cast<Visitor*>(data);
+            H5L_info2_t info = *given;
+            if (info.corder_valid) correct_order(link_below(*user.top, name), info);
+            return user.visit(group, name, &info, user.data);
+        };
+    }
+    return native().link_cls.specific(at.raw, &at.where, &args, dxpl, nullptr);
+}
+
+// There is nothing for the mirror to refuse, and it could not take a deletion back, so here the store goes first.
+void delete_link(void* object, const H5VL_loc_params_t* location, H5VL_link_specific_args_t* args, hid_t dxpl) {
+    std::optional<Place> at;
+    const auto prepare = [&] {
+        at.emplace(object, location, Aim::link);
+        if (at->handle == nullptr) return;
+        at->file().require_writable();
+        Mirror mirror = at->mirror();
+        if (at->link != nullptr) load_before_removal(mirror, *at->link);
+    };
+    const auto commit = [&] {
+        if (at->link != nullptr) {
+            const auto target = at->node == nullptr ? nullptr : at->node->shared_from_this();
+            remove_link(at->file(), *at->link);
+            if (at->file().is_parallel() && at->file().unlinked.contains(target.get()))
+                check(H5Oincr_refcount(at->mirror().open(*target)));
+        }
+        check(native().link_cls.specific(at->raw, &at->where, args, dxpl, nullptr));
+    };
+    change_links(object, prepare, commit, [] {});
+}
+
+herr_t link_specific(void* object, const H5VL_loc_params_t* location, H5VL_link_specific_args_t* args, hid_t dxpl,
+                     void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        if (args->op_type == H5VL_LINK_DELETE) {
+            delete_link(object, location, args, dxpl);
+            return 0;
+        }
+        const bool iterates = args->op_type == H5VL_LINK_ITER;
+        const Place at(object, location, iterates ? Aim::object : Aim::link);
+        return iterates ? iterate_links(at, *args, dxpl)
+                        : check(native().link_cls.specific(at.raw, &at.where, args, dxpl, nullptr));
+    });
+}
+
+}  // namespace
+
+H5VL_link_class_t link_callbacks() {
+    return {link_create, link_transfer<&H5VL_link_class_t::copy>, link_transfer<&H5VL_link_class_t::move>, link_get,
+            link_specific};
+}
+
+}  // namespace h5zarr

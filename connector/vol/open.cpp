@@ -1,0 +1,202 @@
+#include "vol/open.hpp"
+
+#include <algorithm>
+#include <filesystem>
+#include <thread>
+
+#include "mapping/note.hpp"
+#include "mirror/mirror.hpp"
+#include "store/open.hpp"
+#include "vol/close.hpp"
+
+namespace h5zarr {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool has_suffix(std::string name, std::string_view suffix) {
+    name.erase(name.find_last_not_of('/') + 1);
+    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    return name.ends_with(suffix);
+}
+
+std::string identity_of(const std::string& location) {
+    const auto path = local_path(location);
+    std::string identity = path ? fs::weakly_canonical(fs::absolute(*path)).string() : location;
+    identity.erase(identity.find_last_not_of('/') + 1);
+    return identity;
+}
+
+std::shared_ptr<File> find_open(const std::string& location) {
+    const std::string identity = identity_of(location);
+    for (const auto& [fileno, open] : open_files()) {
+        if (auto file = open.lock(); file->identity == identity) return file;
+    }
+    return nullptr;
+}
+
+void refuse_writing_zip(const std::string& location) {
+    if (has_suffix(location, ".zip")) fail(Fault::unsupported, "a zip store can only be read");
+}
+
+/// The mirror is named as a sibling of the store, which is where HDF5 looks for external raw files.
+void* create_mirror(const OpenCall& call, hid_t fcpl) {
+    constexpr std::size_t growth_bytes = 256 << 10;
+    const Hid access(H5Pcreate(H5P_FILE_ACCESS));
+    check(H5Pset_fapl_core(access, growth_bytes, false));
+    // With an older format, attributes over 64 kB would fail.
+    H5F_libver_t low = H5F_LIBVER_EARLIEST;
+    H5F_libver_t high = H5F_LIBVER_V110;
+    check(H5Pget_libver_bounds(access, &low, &high));
+    check(H5Pset_libver_bounds(access, H5F_LIBVER_V110, high));
+    H5F_close_degree_t degree = H5F_CLOSE_DEFAULT;
+    check(H5Pget_fclose_degree(call.fapl, &degree));
+    check(H5Pset_fclose_degree(access, degree));
+    const auto path = local_path(call.location);
+    const std::string folder = path ? fs::path(identity_of(*path)).parent_path().string() : "";
+    const std::string name = unique_file_name(folder + "/");
+    return check(native().file_cls.create(name.c_str(), H5F_ACC_RDWR | H5F_ACC_CREAT | H5F_ACC_TRUNC, fcpl, access,
+                                          H5P_DEFAULT, nullptr));
+}
+
+/// Ranks on one node share its cores, unless they were each bound to their own.
+void configure_for(Options options, const Team& team) {
+    if (options.threads == 0 && team.ranks_on_node() > 1) {
+        const unsigned share = std::thread::hardware_concurrency() / static_cast<unsigned>(team.ranks_on_node());
+        options.threads = std::clamp(share, 1U, usable_cores());
+    }
+    configure_engine(options);
+}
+
+Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, std::unique_ptr<Team> team,
+                    hid_t fcpl) {
+    configure_for(call.options, *team);
+    const auto file = std::make_shared<File>(std::move(hierarchy), std::move(team));
+    file->name = call.name;
+    file->location = call.location;
+    file->identity = identity_of(call.location);
+    file->options = call.options;
+    file->intent = call.flags & (H5F_ACC_RDWR | H5F_ACC_SWMR_READ | H5F_ACC_SWMR_WRITE);
+    file->fapl = Hid(H5Pcopy(call.fapl));
+    file->unlinked_stem =
+        file->team->exchange(std::vector(static_cast<std::size_t>(file->team->size()), new_unlinked_key())).front();
+
+    const Document& root = file->hierarchy->root();
+    const Json note = root.is_array ? Json() : read_note(root.attributes);
+    const Hid creation(fcpl == H5P_DEFAULT ? H5Pcreate(H5P_FILE_CREATE) : H5Pcopy(fcpl));
+    set_order_tracking(creation, note, NodeKind::group);
+    void* raw = create_mirror(call, creation);
+    const H5O_info2_t info = basic_info(raw, H5I_FILE);
+    file->fileno = info.fileno;
+    file->root = &file->add_node(NodeKind::group, address_of(info.token));
+    file->root->note = note;
+    file->root->is_synthetic = file->root->is_complete = root.is_array;
+    if (!root.is_array) file->root->stored_attributes = root.attributes;
+
+    watch_for_exit(file->hierarchy->store().is_remote());
+    open_files()[file->fileno] = file;
+    auto* handle = new Handle(raw, H5I_FILE, file, file->root);
+    handle->is_opened_file = true;
+    return handle;
+}
+
+}  // namespace
+
+bool has_own_driver(hid_t fapl) {
+    const Hid usual(H5Pcreate(H5P_FILE_ACCESS));
+    const hid_t driver = check(H5Pget_driver(fapl));
+    if (driver == H5Pget_driver(usual)) return false;
+    check(H5Pset_fapl_sec2(usual));
+    return driver != H5Pget_driver(usual) && !Team::uses_mpi(fapl);
+}
+
+bool names_store(const std::string& name, hid_t fapl) {
+    if (is_store_url(name)) return true;
+    if (has_own_driver(fapl)) return false;
+    std::error_code ignored;
+    const auto holds = [&](const char* document) { return fs::exists(fs::path(name) / document, ignored); };
+    return has_suffix(name, ".zarr") || has_suffix(name, ".zarr.zip") ||
+           (fs::is_directory(name, ignored) && (holds("zarr.json") || holds(".zgroup") || holds(".zarray")));
+}
+
+Handle* reopen_store(Handle& live) {
+    void* mirror_file = nullptr;
+    H5VL_object_get_args_t get_file{H5VL_OBJECT_GET_FILE, {.get_file = {&mirror_file}}};
+    const H5VL_loc_params_t self = at_self(live.type);
+    check(native().object_cls.get(live.raw, &self, &get_file, H5P_DEFAULT, nullptr));
+    void* raw = nullptr;
+    H5VL_file_specific_args_t reopen{H5VL_FILE_REOPEN, {.reopen = {&raw}}};
+    check(native().file_cls.specific(mirror_file, &reopen, H5P_DEFAULT, nullptr));
+    auto* handle = new Handle(raw, H5I_FILE, live.file, live.file->root);
+    handle->is_opened_file = true;
+    return handle;
+}
+
+Handle* open_as_store(const OpenCall& call) {
+    const bool writable = (call.flags & H5F_ACC_RDWR) != 0;
+    if (const auto file = find_open(call.location)) {
+        if (writable && !file->is_writable()) fail(Fault::other, "file is already open for read-only");
+        ++file->epoch;
+        file->table.reload();
+        return reopen_store(**file->handles.begin());
+    }
+    if (writable) refuse_writing_zip(call.location);
+    auto team = Team::of(call.fapl);
+    std::shared_ptr<Hierarchy> hierarchy;
+    team->together(
+        [&] { hierarchy = Hierarchy::open(open_store(call.location, call.options), call.options, writable); });
+    return adopt_store(call, std::move(hierarchy), std::move(team), H5P_DEFAULT);
+}
+
+Handle* create_as_store(const OpenCall& call, hid_t fcpl) {
+    const bool replace = (call.flags & H5F_ACC_TRUNC) != 0;
+    if (find_open(call.location)) {
+        fail(replace ? Fault::other : Fault::exists,
+             replace ? "unable to truncate a file which is already open" : "file exists");
+    }
+    refuse_writing_zip(call.location);
+    hsize_t user_block = 0;
+    check(H5Pget_userblock(fcpl, &user_block));
+    if (user_block > 0)
+        fail(Fault::unsupported, "a Zarr store cannot have a user block (h5unjam removes one from a file)");
+
+    auto team = Team::of(call.fapl);
+    std::shared_ptr<Hierarchy> hierarchy;
+    team->together([&] {
+        if (!team->leads()) return;
+        // Truncating a file, as native HDF5 would, leaves nothing of it either.
+        if (const auto path = local_path(call.location); path && fs::is_regular_file(*path)) {
+            if (!replace) fail(Fault::exists, "file exists");
+            fs::remove(*path);
+        }
+        const Document root = new_group_document(call.options.format, fcpl, Json::object());
+        hierarchy = Hierarchy::create(open_store(call.location, call.options), call.options, root, replace);
+    });
+    team->together([&] {
+        if (!hierarchy) hierarchy = Hierarchy::open(open_store(call.location, call.options), call.options, true);
+    });
+    Handle* handle = adopt_store(call, std::move(hierarchy), std::move(team), fcpl);
+    handle->file->root->is_complete = true;
+    handle->file->root->has_hidden_child = false;
+    return handle;
+}
+
+bool store_exists(const std::string& location, const Options& options) {
+    try {
+        return Hierarchy::open(open_store(location, options), options, false) != nullptr;
+    } catch (const Error& error) {
+        if (error.fault() != Fault::not_found) throw;
+        return false;
+    }
+}
+
+void delete_store(const std::string& location, const Options& options, hid_t fapl) {
+    if (find_open(location)) fail(Fault::other, "a store that is open cannot be deleted");
+    refuse_writing_zip(location);
+    const auto team = Team::of(fapl);
+    team->together([&] {
+        if (team->leads()) Hierarchy::open(open_store(location, options), options, true)->erase("");
+    });
+}
+
+}  // namespace h5zarr
