@@ -75,7 +75,7 @@ void load_attributes(Mirror& mirror, Node& node) {
     }
     add_implied_attributes(mirror, node, object);
     node.stored_attributes = {};
-    node.note.erase("attributes");
+    if (node.note.is_object()) node.note.erase("attributes");
     node.has_loaded_attributes = true;
 }
 
