@@ -1,2 +1,1 @@
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-h5zarr_engine_test(base ${sources})
+h5zarr_engine_test(base options_test.cpp)
