@@ -134,6 +134,7 @@ void Chunks::transfer(const ChunkIndex& index, std::byte* elements, bool writing
 
 Hid Chunks::scratch_dataset(hid_t file) {
     const Hid list = creation_list_of(handle_);
+    reset_filters(list);
     check(H5Pset_alloc_time(list, H5D_ALLOC_TIME_INCR));
     return Hid(H5Dcreate_anon(file, declared_type(handle_), Extent{chunk_shape_}.make_space(), list, H5P_DEFAULT));
 }

@@ -50,6 +50,8 @@ bool Converter::is_direct(bool writing) {
     if (dataset_.storage.encoding != Encoding::same || has_transform_) return false;
     if (is_same_) return true;
     if (has_exception_handler_ || !is_arithmetic(dataset_.type) || !is_arithmetic(memory())) return false;
+    // HDF5 treats a byte that is labelled big-endian in a way of its own.
+    if (!dataset_.type.description.is_string() || !memory().description.is_string()) return false;
     const DataType& stored = dataset_.storage.type;
     return writing ? can_convert(*engine_type(), stored) : can_convert(stored, *engine_type());
 }

@@ -7,12 +7,6 @@
 
 namespace h5zarr {
 
-/// Elements as the engine holds them: bytes if their type has a fixed size, else one string each.
-struct StoredElements {
-    Buffer bytes;
-    std::vector<std::string> values;
-};
-
 /// Converts a dataset's elements between their stored form and a type in memory, through the dataset's declared
 /// type, so that each conversion is HDF5's own. It runs on the calling thread.
 class Converter {

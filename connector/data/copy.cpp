@@ -32,7 +32,7 @@ herr_t collect_name(hid_t /*owner*/, const char* name, const Info* info, void* n
 }
 
 Hid creation_list_for(hid_t object) {
-    if (H5Iget_type(object) == H5I_GROUP) return Hid(H5Gget_create_plist(object));
+    if (H5Iget_type(object) == H5I_GROUP) return reusable_group_list(Hid(H5Gget_create_plist(object)));
     return Hid(H5Iget_type(object) == H5I_DATASET ? H5Dget_create_plist(object) : H5Tget_create_plist(object));
 }
 
@@ -140,6 +140,7 @@ private:
         }
         const Hid type = type_for_copy(Hid(H5Dget_type(source)));
         const Hid space(H5Dget_space(source));
+        reset_filters(list);
         clamp_chunks(list, Extent::of(space));
         return Hid(name == nullptr ? H5Dcreate_anon(group, type, space, list, H5P_DEFAULT)
                                    : H5Dcreate2(group, name, type, space, lcpl, list, H5P_DEFAULT));

@@ -117,6 +117,8 @@ void resize_dataset(Handle& dataset, const hsize_t* shape) {
             file.array_of(node).assume_shape(wanted);
         });
     } catch (...) {
+        // A shrink can fail after its shape was stored.
+        if (node.dataset->array) extent.shape = node.dataset->array->metadata().shape;
         set_mirror_extent(dataset, extent.shape.data());
         throw;
     }

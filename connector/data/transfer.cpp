@@ -154,6 +154,20 @@ private:
     std::optional<Strided> strided_;
 };
 
+/// Keeps the first write to a draft in memory, if it is whole and not large. False for any other write.
+bool fill_draft(const TransferCall& call, const void* in) {
+    constexpr Index max_draft_bytes = 32 << 20;
+    const Node& node = *call.dataset.node;
+    if (!node.draft || node.draft->elements || call.file_space != H5S_ALL || call.memory_space != H5S_ALL) return false;
+    const Dataset& dataset = *node.dataset;
+    const Index count = dataset.extent.size();
+    if (in == nullptr || count == 0 || count > max_draft_bytes / dataset.type.size) return false;
+    if (leaves_fields(Type::of(call.memory_type), dataset.type)) return false;
+    node.draft->elements =
+        Converter(call.dataset, call.memory_type, call.dxpl).to_stored(static_cast<const std::byte*>(in), count, {});
+    return true;
+}
+
 }  // namespace
 
 // Parallel HDF5 has no chunk cache in a file that is open to write: what one rank has written, another reads after a
@@ -172,6 +186,7 @@ void read_dataset(const TransferCall& call, void* out) {
 void write_dataset(const TransferCall& call, const void* in) {
     File& file = *call.dataset.file;
     Node& node = *call.dataset.node;
+    if (fill_draft(call, in)) return;
     const auto write = [&](CollectiveWrite* parts) {
         Array& array = file.array_to_change(node);
         if (file.is_parallel()) array.drop_cached();

@@ -104,6 +104,7 @@ Hid list_for_mirror(hid_t dcpl) {
         check(H5Pmodify_filter(list, filter.id, filter.flags | H5Z_FLAG_OPTIONAL, filter.values.size(),
                                filter.values.data()));
     }
+    reset_filters(list);
     return list;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "codec/shard_index.hpp"
 #include "mapping/fit.hpp"
 #include "mapping/note.hpp"
@@ -22,6 +23,12 @@ bool is_nczarr_scalar(const Document& document) {
 }
 
 bool has_zero_fill(const ArrayMetadata& metadata) { return metadata.fill.find_first_not_of('\0') == std::string::npos; }
+
+void adopt_fill_bytes(ArrayMetadata& metadata, const Json& base64) {
+    const std::string fill = from_base64(base64.get<std::string>());
+    const auto spell = [&](const std::string& bytes) { return fill_to_json(metadata.type, bytes, metadata.format); };
+    if (fill.size() == metadata.type.size && spell(fill) == spell(metadata.fill)) metadata.fill = fill;
+}
 
 /// Takes from a note the layout and limits, as far as another tool's changes have left them true.
 void adopt_layout(DatasetMapping& mapping, const Json& note) {
@@ -95,6 +102,7 @@ DatasetMapping DatasetMapping::for_stored(const Document& document, const Json& 
         mapping.creation.layout = shape.empty() ? H5D_CONTIGUOUS : H5D_CHUNKED;
         mapping.infers_filters = !shape.empty();
     }
+    if (note.contains("fill_bytes")) fits([&] { adopt_fill_bytes(mapping.metadata, note["fill_bytes"]); });
     if (!has_zero_fill(metadata)) mapping.creation.fill = H5D_FILL_VALUE_USER_DEFINED;
     checked_product(volume(metadata.shape), mapping.type.size);
     return mapping;
@@ -112,7 +120,9 @@ DatasetMapping DatasetMapping::placeholder(const Shape& shape) {
 Document DatasetMapping::make_document(Json note) {
     metadata.fill_is_null = metadata.format == 2 && has_zero_fill(metadata);
     Document made = array_document(metadata);
-    metadata = parse_array(made);
+    const std::string fill = std::exchange(metadata, parse_array(made)).fill;
+    // v2 has one spelling for every NaN.
+    if (std::exchange(metadata.fill, fill) != fill) note["fill_bytes"] = to_base64(fill);
     note["type"] = type.description;
     note["creation"] = creation.to_json();
     if (extent.is_null) note["shape"] = "null";
@@ -131,6 +141,12 @@ Shape DatasetMapping::chunk_shape() const {
 std::vector<CodecSpec> DatasetMapping::chunk_codecs() const {
     const auto sharding = outer_sharding(metadata.codecs);
     return sharding ? sharding->codecs : metadata.codecs;
+}
+
+DimensionNames default_names(const std::string& key, std::size_t rank) {
+    DimensionNames names;
+    for (std::size_t dim = 0; dim < rank; ++dim) names.emplace_back(concat(key, "_dim", dim));
+    return names;
 }
 
 Filters DatasetMapping::filters() const {

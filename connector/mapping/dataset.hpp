@@ -37,4 +37,7 @@ struct DatasetMapping {
     [[nodiscard]] Filters filters() const;
 };
 
+/// `<array>_dim<k>`: xarray opens no array whose dimensions have no names.
+DimensionNames default_names(const std::string& key, std::size_t rank);
+
 }  // namespace h5zarr

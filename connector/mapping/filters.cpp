@@ -132,6 +132,17 @@ void check_filters(hid_t dcpl) {
     }
 }
 
+void reset_filters(hid_t dcpl) {
+    constexpr H5Z_filter_t bitshuffle = 32008;
+    constexpr std::size_t own_values = 3;
+    for (const Filter& filter : filters_of(dcpl)) {
+        if (filter.id != bitshuffle || filter.values.size() <= own_values || check(H5Zfilter_avail(bitshuffle)) == 0)
+            continue;
+        check(H5Pmodify_filter(dcpl, bitshuffle, filter.flags, filter.values.size() - own_values,
+                               &filter.values[own_values]));
+    }
+}
+
 std::vector<CodecSpec> codecs_for(const Filters& filters, std::size_t element_size, int format) {
     const auto has = [&](H5Z_filter_t id) { return std::ranges::count(filters, id, &Filter::id) > 0; };
     std::vector<CodecSpec> codecs;

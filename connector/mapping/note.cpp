@@ -12,7 +12,7 @@ namespace {
 
 constexpr int note_version = 1;
 constexpr std::string_view escape_prefix = "_hdf5-";
-constexpr std::string_view unlinked_prefix = "_hdf5--";
+constexpr std::string_view unlinked_prefix = "_hdf5-unlinked.";  // no escaped name has a period
 constexpr std::size_t max_key_bytes = 255;
 constexpr std::size_t cut_key_bytes = 200;
 

@@ -159,12 +159,6 @@ bool names_dimensions(const std::string& attribute) {
            attribute == "NAME";
 }
 
-DimensionNames default_names(const std::string& key, std::size_t rank) {
-    DimensionNames names;
-    for (std::size_t dim = 0; dim < rank; ++dim) names.emplace_back(concat(key, "_dim", dim));
-    return names;
-}
-
 void update_dimension_names(Mirror& mirror) {
     Namer namer(mirror);
     for (const auto& node : std::vector(mirror.file.unsaved.begin(), mirror.file.unsaved.end())) {

@@ -29,8 +29,6 @@ void show_implied_labels(Mirror& mirror, Node& node, bool show);
 
 /// Whether an attribute bears on a dataset's dimension names.
 bool names_dimensions(const std::string& attribute);
-/// `<array>_dim<k>`: xarray opens no array whose dimensions have no names.
-DimensionNames default_names(const std::string& key, std::size_t rank);
 /// Works out the names of the unsaved datasets, and of their siblings as far as that changes them.
 void update_dimension_names(Mirror& mirror);
 

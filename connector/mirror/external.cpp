@@ -80,8 +80,8 @@ Hid open_linked_file(const File& from, const std::string& target, const std::str
         if (Hid file = Hid::if_valid(H5Fopen(name.c_str(), intent, fapl)); file.is_open()) return file;
         cause = LibraryError().what();
     }
-    fail(Fault::other, "unable to open external file, external link file name = '", without_secrets(target),
-         "': ", cause);
+    throw DanglingLink(
+        concat("unable to open external file, external link file name = '", without_secrets(target), "': ", cause));
 }
 
 }  // namespace h5zarr

@@ -167,7 +167,7 @@ void load_root(Mirror& mirror) {
 bool refresh_node(Mirror& mirror, Node& node) {
     File& file = mirror.file;
     node.epoch = file.epoch;
-    if (node.is_synthetic) return true;
+    if (node.is_synthetic || node.draft) return true;
     if (node.dataset && node.dataset->array) node.dataset->array->flush();
     const std::string path = stored_path(node);
     Lookup lookup;

@@ -39,6 +39,23 @@ Json order_tracking(hid_t list, NodeKind kind) {
     return fields;
 }
 
+Hid reusable_group_list(hid_t gcpl) {
+    Hid list = creation_list(H5P_GROUP_CREATE, order_tracking(gcpl, NodeKind::group), NodeKind::group);
+    const auto copy_pair = [&](auto get, auto set) {
+        unsigned first = 0;
+        unsigned second = 0;
+        check(get(gcpl, &first, &second));
+        check(set(list, first, second));
+    };
+    copy_pair(H5Pget_link_phase_change, H5Pset_link_phase_change);
+    copy_pair(H5Pget_attr_phase_change, H5Pset_attr_phase_change);
+    copy_pair(H5Pget_est_link_info, H5Pset_est_link_info);
+    bool tracks_times = false;
+    check(H5Pget_obj_track_times(gcpl, &tracks_times));
+    check(H5Pset_obj_track_times(list, tracks_times));
+    return list;
+}
+
 Document new_group_document(int format, hid_t gcpl, Json note) {
     note.update(order_tracking(gcpl, NodeKind::group));
     note["members"] = Json::array();
@@ -119,7 +136,19 @@ void Mirror::insert(const Link& link) const {
     }
 }
 
-void Mirror::remove(const Link& link) const { check(H5Ldelete(open(*link.parent), link.name.c_str(), H5P_DEFAULT)); }
+void Mirror::remove(const Link& link) const {
+    remove(*link.parent, link.target, [&] { check(H5Ldelete(open(*link.parent), link.name.c_str(), H5P_DEFAULT)); });
+}
+
+// In the newer object format, HDF5 corrupts a group's header when deleting a link from the group to itself takes its
+// count of links down to one. So the count is held up meanwhile.
+void Mirror::remove(const Node& group, const Node* target, const std::function<void()>& deletion) const {
+    if (target != &group) return deletion();
+    const Hid id = open(group);
+    check(H5Oincr_refcount(id));
+    deletion();
+    check(H5Odecr_refcount(id));
+}
 
 void Mirror::put_in_order(Node& group) const {
     if (member(group.note, "link_order") == 0) return;

@@ -23,6 +23,8 @@ public:
 
     void insert(const Link& link) const;
     void remove(const Link& link) const;
+    /// Runs the deletion of a link in `group` that leads to `target`, which is null unless it is a hard link.
+    void remove(const Node& group, const Node* target, const std::function<void()>& deletion) const;
     /// Enters a group's links again as far as that is needed to give them their stored creation order.
     void put_in_order(Node& group) const;
     /// Gives the mirror's dataset the node's shape.
@@ -41,6 +43,10 @@ private:
 void set_order_tracking(hid_t list, const Json& note, NodeKind kind);
 /// The reverse: the fields of a new node's note.
 Json order_tracking(hid_t list, NodeKind kind);
+
+/// A group's creation list as HDF5 reports it also holds the number of its links and where they are, which a group
+/// made from the list would inherit. This is a copy without those.
+Hid reusable_group_list(hid_t gcpl);
 
 /// The document of a new group, given the other fields of its note.
 Document new_group_document(int format, hid_t gcpl, Json note);

@@ -94,10 +94,10 @@ bool Place::take_link_budget() {
 }
 
 void Place::cross(const Link& external, const std::string& rest, Aim aim) {
-    const std::size_t end = external.value.find('\0', 1);
-    const std::string path = external.value.substr(end + 1, external.value.size() - end - 2);
-    crossed_.push_back(
-        open_linked_file(file(), external.value.substr(1, end - 1), hdf5_path(*external.parent), path, lapl_));
+    const auto target = external.external_target();
+    if (!target) fail(Fault::damaged, "the external link ", external.name, " is malformed");
+    const auto& [other_file, path] = *target;
+    crossed_.push_back(open_linked_file(file(), other_file, hdf5_path(*external.parent), path, lapl_));
     Handle* other = handle_of(crossed_.back());
     raw = other->raw;
     where.obj_type = H5I_FILE;

@@ -22,29 +22,19 @@ void note_departure(File& file, const Node& node) {
     file.mark_unsaved(*file.root);
 }
 
-void need_hidden_child(File& file, Node& group) {
-    if (group.is_synthetic) fail(Fault::unsupported, "a store whose root is an array can hold nothing else");
-    if (group.has_hidden_child == true) return;
-    if (file.team->leads()) add_hidden_child(*file.hierarchy, stored_path(group));
-    group.has_hidden_child = true;
-}
-
 std::string record_path(const Link& link) { return join_key(stored_path(*link.parent), relative_key(link, true)); }
 
 void write_record(File& file, const Link& link) {
-    need_hidden_child(file, *link.parent);
+    file.need_hidden_child(*link.parent);
     Json note = link_fields(link);
     note["kind"] = "link";
     if (link.type == H5L_TYPE_HARD) {
         note["link"] = "hard";
     } else if (link.type == H5L_TYPE_SOFT) {
         note.update({{"link", "soft"}, {"path", text_to_json(link.value)}});
-    } else if (link.type == H5L_TYPE_EXTERNAL) {
-        // A byte of flags, then two strings that each end in a NUL.
-        const std::size_t end = link.value.find('\0', 1);
-        note.update({{"link", "external"},
-                     {"file", text_to_json(link.value.substr(1, end - 1))},
-                     {"path", text_to_json(link.value.substr(end + 1, link.value.size() - end - 2))}});
+    } else if (const auto external = link.external_target()) {
+        note.update(
+            {{"link", "external"}, {"file", text_to_json(external->first)}, {"path", text_to_json(external->second)}});
     } else {
         note.update({{"link", int{link.type}}, {"value", to_base64(link.value)}});
     }
@@ -70,13 +60,31 @@ void free_path(File& file, const Link& link) {
     if (file.team->leads()) file.table.clear_for_reuse(link_path(link));
 }
 
+/// Stores a draft at its first link.
+void publish_draft(File& file, Node& node, Link& home) {
+    Document document = node.draft->document;
+    Json note = node.note;
+    note.update(link_fields(home));
+    write_note(document.attributes, note);
+    const DimensionNames names = default_names(home.key, node.dataset->metadata.shape.size());
+    set_dimension_names(document, names);
+    if (!file.hierarchy->add(link_path(home), document)) fail(Fault::exists, "name already exists: ", link_path(home));
+    file.table.copy_within(node.own_path, link_path(home));
+    file.table.remove_within(std::exchange(node.own_path, {}));
+    file.unlinked.erase(&node);
+    node.note = std::move(note);
+    node.dataset->metadata.dimension_names = names;
+    node.home = &home;
+    note_member(file, home, false, true);
+}
+
 /// Moves a node's folder to a new home, or among the unlinked objects if `home` is null.
 void relocate(File& file, Node& node, Link* home) {
     if (node.is_synthetic || (node.home != nullptr && node.home->parent->is_synthetic)) {
         fail(Fault::unsupported, hdf5_path(node), " has no Zarr name of its own, so it cannot be moved");
     }
     const bool hidden = node.is_hidden();
-    if (home == nullptr || hidden) need_hidden_child(file, home == nullptr ? *file.root : *home->parent);
+    if (home == nullptr || hidden) file.need_hidden_child(home == nullptr ? *file.root : *home->parent);
     const std::string from = link_path(node);
     const std::string to = home == nullptr ? file.new_unlinked_path() : link_path(*home);
     const auto arrays = [&](const std::function<void(Node&, Array&)>& visit) {
@@ -146,10 +154,10 @@ void erase_node(File& file, Node& node) {
         file.written.erase(below.shared_from_this());
     });
     if (file.team->leads() && !node.is_synthetic) {
-        file.hierarchy->erase(stored_path(node));
+        if (!node.draft) file.hierarchy->erase(stored_path(node));
         file.table.remove_within(link_path(node));
     }
-    note_departure(file, node);
+    if (!node.draft) note_departure(file, node);
     file.forget(node);
 }
 
@@ -239,8 +247,7 @@ void read_link_fields(const Json& note, Link& link) {
         link.type = H5L_TYPE_EXTERNAL;
         link.value = concat('\0', text_from_json(note.at("file")), '\0', text_from_json(note.at("path")), '\0');
     } else if (type != "hard") {
-        if (!(type > H5L_TYPE_EXTERNAL && type <= H5L_TYPE_MAX))
-            fail(Fault::damaged, "unknown link type ", type.dump());
+        if (!(type >= H5L_TYPE_UD_MIN && type <= H5L_TYPE_MAX)) fail(Fault::damaged, "unknown link type ", type.dump());
         link.type = static_cast<H5L_type_t>(type.get<int>());
         link.value = from_base64(note.at("value").get<std::string>());
     }
@@ -250,14 +257,17 @@ void store_node(File& file, Node& node, const std::optional<Link>& link,
                 const std::function<Document(Json)>& document) {
     const bool hidden = node.is_hidden();
     if (link) free_path(file, *link);
-    if (!link || hidden) need_hidden_child(file, link ? *link->parent : *file.root);
+    const bool is_draft = !link && node.dataset && !hidden && !file.is_parallel() && !file.root->is_synthetic;
+    if ((!link || hidden) && !is_draft) file.need_hidden_child(link ? *link->parent : *file.root);
     const std::string path =
         link ? join_key(stored_path(*link->parent), relative_key(*link, hidden)) : file.new_unlinked_path();
     const Document made = document(link ? link_fields(*link) : Json::object());
     node.note = read_note(made.attributes);
     node.has_loaded_attributes = node.is_complete = true;
     node.has_hidden_child = false;
-    if (file.team->leads() && !file.hierarchy->add(path, made)) {
+    if (is_draft) {
+        node.draft = std::make_unique<Draft>(Draft{made});
+    } else if (file.team->leads() && !file.hierarchy->add(path, made)) {
         // Writers that each make the group for their own members share it.
         const auto first = file.hierarchy->read_fresh(path);
         if (node.kind != NodeKind::group || !first || first->is_array)
@@ -282,15 +292,23 @@ void store_link(File& file, const Link& link) {
     free_path(file, link);
     Node* const target = link.target;
     if (target != nullptr && target->is_synthetic) fail(Fault::unsupported, hdf5_path(*target), " is not stored");
-    const bool adopts = target != nullptr && !target->is_reachable() && link.parent->is_reachable();
+    // A link takes an unlinked object in, and a node from inside one if Zarr readers can then see it.
+    const bool adopts = target != nullptr && !target->is_reachable() && !link.parent->is_within(*target) &&
+                        (target->home == nullptr || link.parent->is_reachable());
     Link& added = file.attach(link);
     try {
-        if (adopts && target->home == nullptr) return relocate(file, *target, &added);
-        write_record(file, added);
+        if (adopts && target->draft) {
+            publish_draft(file, *target, added);
+        } else if (adopts && target->home == nullptr) {
+            return relocate(file, *target, &added);
+        } else {
+            write_record(file, added);
+        }
     } catch (...) {
         detach(added);
         throw;
     }
+    if (target != nullptr && target->draft) return file.finish_draft(*target);
     if (target != nullptr && file.team->leads()) file.table.add_link(link_path(*target), link_path(added));
     if (adopts) change_home(file, *target, &added, true);
 }

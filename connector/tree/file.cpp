@@ -51,8 +51,31 @@ void File::forget(Node& node) {
     }
 }
 
-Array& File::array_of(Node& node) const {
+void File::need_hidden_child(Node& group) const {
+    if (group.is_synthetic) fail(Fault::unsupported, "a store whose root is an array can hold nothing else");
+    if (group.has_hidden_child == true) return;
+    if (team->leads()) add_hidden_child(*hierarchy, stored_path(group));
+    group.has_hidden_child = true;
+}
+
+void File::finish_draft(Node& node) {
+    const std::unique_ptr<Draft> draft = std::move(node.draft);
+    if (!node.changed_attributes.empty() || !node.note_changes.empty()) mark_unsaved(node);
+    if (!draft->elements) return;
+    Array& array = array_to_change(node);
+    std::vector<Span> all;
+    for (const Index length : array.metadata().shape) all.push_back({.count = length});
+    if (array.metadata().type.is_variable()) return array.write_values(Hyperslab(all), draft->elements->values);
+    array.write(Hyperslab(all), draft->elements->bytes.data());
+}
+
+Array& File::array_of(Node& node) {
     if (node.failure) std::rethrow_exception(node.failure);
+    if (node.draft) {
+        need_hidden_child(*root);
+        hierarchy->add(node.own_path, node.draft->document);
+        finish_draft(node);
+    }
     Dataset& dataset = *node.dataset;
     if (!dataset.array) {
         dataset.array = std::make_unique<Array>(hierarchy, stored_path(node), dataset.metadata, dataset.is_new);
@@ -73,7 +96,7 @@ Array& File::array_to_change(Node& node) {
 }
 
 void File::mark_unsaved(Node& node) {
-    if (!node.is_synthetic) unsaved.insert(node.shared_from_this());
+    if (!node.is_synthetic && !node.draft) unsaved.insert(node.shared_from_this());
 }
 
 std::string File::id_of(Node& node) {

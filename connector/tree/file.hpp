@@ -62,9 +62,13 @@ struct File {
     void forget(Node& node);
 
     /// A dataset's array. Throws where it cannot be read.
-    Array& array_of(Node& node) const;
+    Array& array_of(Node& node);
     /// The same, for a change that the next flush must store.
     Array& array_to_change(Node& node);
+    /// Writes a draft's elements, once its document has been stored.
+    void finish_draft(Node& node);
+    /// Makes a group's hidden child, unless it is known to be there.
+    void need_hidden_child(Node& group) const;
     void mark_unsaved(Node& node);
     /// A node's id, for a reference to it or a use of it as a named type.
     std::string id_of(Node& node);

@@ -6,6 +6,15 @@
 
 namespace h5zarr {
 
+// The value is a byte of flags, then two strings that each end in a NUL.
+std::optional<std::pair<std::string, std::string>> Link::external_target() const {
+    if (type != H5L_TYPE_EXTERNAL || std::ranges::count(value, '\0') != 3 || value.front() != '\0' ||
+        value.back() != '\0')
+        return std::nullopt;
+    const std::size_t end = value.find('\0', 1);
+    return std::pair(value.substr(1, end - 1), value.substr(end + 1, value.size() - end - 2));
+}
+
 bool Node::is_within(const Node& ancestor) const {
     return this == &ancestor || (home != nullptr && home->parent->is_within(ancestor));
 }
@@ -51,7 +60,10 @@ bool any_within(Node& node, const std::function<bool(const Node&)>& test) {
 
 void detach(Link& link) {
     if (link.target != nullptr) std::erase(link.target->links_in, &link);
-    link.parent->links.erase(link.parent->links.find(link.name));
+    Node& group = *link.parent;
+    group.links.erase(group.links.find(link.name));
+    // As in native HDF5, a group that is emptied counts its links from zero again.
+    if (group.links.empty() && group.is_complete && group.note.contains("next_order")) group.note["next_order"] = 0;
 }
 
 }  // namespace h5zarr

@@ -27,6 +27,22 @@ struct Link {
     std::optional<std::int64_t> order{};
     bool has_utf8_name = false;
     std::uint64_t serial = 0;  ///< rises in the order in which links entered the mirror
+
+    /// The file and the path that an external link names; nothing for any other link, or one that is malformed.
+    [[nodiscard]] std::optional<std::pair<std::string, std::string>> external_target() const;
+};
+
+/// Elements as the engine holds them: bytes if their type has a fixed size, else one string each.
+struct StoredElements {
+    Buffer bytes;
+    std::vector<std::string> values;
+};
+
+/// A dataset that was made with no name, and is not stored yet. h5py's `group[name] = values` makes one, fills it and
+/// then links it. Kept in memory until then, it is stored once, at its name.
+struct Draft {
+    Document document;
+    std::optional<StoredElements> elements{};  ///< all of them
 };
 
 struct Dataset : DatasetMapping {
@@ -73,6 +89,7 @@ struct Node : std::enable_shared_from_this<Node> {
     std::set<std::string> implied_scales;
 
     std::unique_ptr<Dataset> dataset;
+    std::unique_ptr<Draft> draft;
 
     /// Named types and datasets in external raw files are stored where Zarr readers do not take them for data.
     [[nodiscard]] bool is_hidden() const {

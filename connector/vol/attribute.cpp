@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include "data/copy_elements.hpp"
 #include "mirror/attributes.hpp"
 #include "mirror/dimensions.hpp"
 #include "mirror/place.hpp"
+#include "mirror/references.hpp"
 #include "mirror/save.hpp"
 #include "vol/callbacks.hpp"
 #include "vol/close.hpp"
@@ -65,10 +67,31 @@ void* attribute_open(void* object, const H5VL_loc_params_t* location, const char
     });
 }
 
+/// An attribute lives in the mirror, where a reference into another store would hold an address that ends with that
+/// store's present open.
+void refuse_references_to_other_stores(Handle& attribute, hid_t type, const void* values) {
+    if (check(H5Tdetect_class(type, H5T_REFERENCE)) == 0) return;
+    H5VL_attr_get_args_t get_space{H5VL_ATTR_GET_SPACE, {}};
+    check(native().attr_cls.get(attribute.raw, &get_space, H5P_DEFAULT, nullptr));
+    const Index count = Extent::of(Hid(get_space.args.get_space.space_id)).size();
+    const auto refuse = [&](const std::byte* reference, std::size_t size) {
+        const Hid target = size == sizeof(H5R_ref_t) ? follow_reference(H5I_INVALID_HID, reference, size).first : Hid();
+        H5O_info2_t info{};
+        if (target.is_open()) check(H5Oget_info3(target, &info, H5O_INFO_BASIC));
+        if (info.fileno != attribute.file->fileno && open_files().contains(info.fileno)) {
+            fail(Fault::unsupported, "an attribute cannot refer to another store; a dataset can");
+        }
+    };
+    edit_references(Type::of(type), static_cast<std::byte*>(const_cast<void*>(values)), count, refuse);
+}
+
 herr_t attribute_write(void* object, hid_t type, const void* values, hid_t dxpl, void** /*request*/) noexcept {
     return guarded(object, [&] {
         Handle* handle = in_store(object);
-        if (handle != nullptr) handle->file->require_writable();
+        if (handle != nullptr) {
+            handle->file->require_writable();
+            refuse_references_to_other_stores(*handle, type, values);
+        }
         check(native().attr_cls.write(raw_of(object), type, values, dxpl, nullptr));
         if (handle == nullptr) return;
         mark_attribute_changed(*handle->file, *handle->node, attribute_name(handle->raw, at_self(H5I_ATTR)));

@@ -6,7 +6,6 @@
 #include "hdf5/version.hpp"
 #include "mapping/note.hpp"
 #include "mirror/attributes.hpp"
-#include "mirror/dimensions.hpp"
 #include "vol/callbacks.hpp"
 #include "vol/change.hpp"
 #include "vol/close.hpp"

@@ -41,6 +41,8 @@ herr_t group_get(void* object, H5VL_group_get_args_t* args, hid_t dxpl, void** /
     return guarded(object, [&] {
         if (args->op_type != H5VL_GROUP_GET_INFO) {
             check(native().group_cls.get(raw_of(object), args, dxpl, nullptr));
+            hid_t& list = args->args.get_gcpl.gcpl_id;
+            if (in_store(object) != nullptr) list = reusable_group_list(Hid(list)).release();
             return;
         }
         const Place at(object, &args->args.get_info.loc_params, Aim::object);

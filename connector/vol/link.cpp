@@ -3,6 +3,7 @@
 #include "vol/callbacks.hpp"
 #include "vol/change.hpp"
 #include "vol/guard.hpp"
+#include "vol/object.hpp"
 
 namespace h5zarr {
 namespace {
@@ -149,13 +150,15 @@ void delete_link(void* object, const H5VL_loc_params_t* location, H5VL_link_spec
         if (at->link != nullptr) load_before_removal(mirror, *at->link);
     };
     const auto commit = [&] {
-        if (at->link != nullptr) {
-            const auto target = at->node == nullptr ? nullptr : at->node->shared_from_this();
-            remove_link(at->file(), *at->link);
-            if (at->file().is_parallel() && at->file().unlinked.contains(target.get()))
-                check(H5Oincr_refcount(at->mirror().open(*target)));
-        }
-        check(native().link_cls.specific(at->raw, &at->where, args, dxpl, nullptr));
+        const auto pass = [&] { check(native().link_cls.specific(at->raw, &at->where, args, dxpl, nullptr)); };
+        if (at->link == nullptr) return pass();
+        File& file = at->file();
+        const auto group = at->link->parent->shared_from_this();
+        const auto target = at->node == nullptr ? nullptr : at->node->shared_from_this();
+        remove_link(file, *at->link);
+        if (file.is_parallel() && file.unlinked.contains(target.get()))
+            check(H5Oincr_refcount(at->mirror().open(*target)));
+        at->mirror().remove(*group, target.get(), pass);
     };
     change_links(object, prepare, commit, [] {});
 }
@@ -167,10 +170,11 @@ herr_t link_specific(void* object, const H5VL_loc_params_t* location, H5VL_link_
             delete_link(object, location, args, dxpl);
             return 0;
         }
-        const bool iterates = args->op_type == H5VL_LINK_ITER;
-        const Place at(object, location, iterates ? Aim::object : Aim::link);
-        return iterates ? iterate_links(at, *args, dxpl)
-                        : check(native().link_cls.specific(at.raw, &at.where, args, dxpl, nullptr));
+        if (args->op_type == H5VL_LINK_ITER) return iterate_links(Place(object, location, Aim::object), *args, dxpl);
+        return answer_exists(*args->args.exists.exists, [&] {
+            const Place at(object, location, Aim::link);
+            check(native().link_cls.specific(at.raw, &at.where, args, dxpl, nullptr));
+        });
     });
 }
 

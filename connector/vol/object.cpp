@@ -4,6 +4,7 @@
 #include "mapping/note.hpp"
 #include "mirror/attributes.hpp"
 #include "mirror/dimensions.hpp"
+#include "mirror/external.hpp"
 #include "mirror/load.hpp"
 #include "mirror/member.hpp"
 #include "mirror/place.hpp"
@@ -87,8 +88,14 @@ herr_t visit_objects(const Place& at, H5VL_object_specific_args_t args, hid_t dx
 herr_t object_specific(void* object, const H5VL_loc_params_t* location, H5VL_object_specific_args_t* args, hid_t dxpl,
                        void** /*request*/) noexcept {
     return guarded(object, [&] {
-        const Place at(object, location, Aim::object);
         const H5VL_object_specific_t what = args->op_type;
+        if (what == H5VL_OBJECT_EXISTS) {
+            return answer_exists(*args->args.exists.exists, [&] {
+                const Place at(object, location, Aim::object);
+                check(native().object_cls.specific(at.raw, &at.where, args, dxpl, nullptr));
+            });
+        }
+        const Place at(object, location, Aim::object);
         if (what == H5VL_OBJECT_VISIT) return visit_objects(at, *args, dxpl);
         if (at.handle != nullptr && (what == H5VL_OBJECT_FLUSH || what == H5VL_OBJECT_REFRESH)) {
             what == H5VL_OBJECT_FLUSH ? flush_object(*at.handle) : refresh_object(*at.handle);
@@ -121,6 +128,15 @@ herr_t object_optional(void* object, const H5VL_loc_params_t* location, H5VL_opt
 }
 
 }  // namespace
+
+herr_t answer_exists(bool& exists, const std::function<void()>& test) {
+    try {
+        test();
+    } catch (const DanglingLink&) {
+        exists = false;
+    }
+    return 0;
+}
 
 void flush_object(Handle& handle) {
     Mirror mirror(handle);

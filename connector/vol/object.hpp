@@ -8,4 +8,7 @@ namespace h5zarr {
 void flush_object(Handle& handle);
 void refresh_object(Handle& handle);
 
+/// Runs a test for a link or object, to which a missing file on the way means "no".
+herr_t answer_exists(bool& exists, const std::function<void()>& test);
+
 }  // namespace h5zarr

@@ -44,6 +44,7 @@ void* create_mirror(const OpenCall& call, hid_t fcpl) {
     constexpr std::size_t growth_bytes = 256 << 10;
     const Hid access(H5Pcreate(H5P_FILE_ACCESS));
     check(H5Pset_fapl_core(access, growth_bytes, false));
+    check(H5Pset_meta_block_size(access, 0));
     // With an older format, attributes over 64 kB would fail.
     H5F_libver_t low = H5F_LIBVER_EARLIEST;
     H5F_libver_t high = H5F_LIBVER_V110;
@@ -57,6 +58,16 @@ void* create_mirror(const OpenCall& call, hid_t fcpl) {
     const std::string name = unique_file_name(folder + "/");
     return check(native().file_cls.create(name.c_str(), H5F_ACC_RDWR | H5F_ACC_CREAT | H5F_ACC_TRUNC, fcpl, access,
                                           H5P_DEFAULT, nullptr));
+}
+
+/// An address depends on the order in which nodes are loaded. Each open starts somewhere else, so that an address kept
+/// from an earlier one is refused, rather than taken for whichever node is there now.
+void shift_addresses(void* mirror) {
+    constexpr std::size_t smallest_heap = 4 << 10;
+    constexpr std::size_t max_shift = 32 << 10;
+    const std::string padding(smallest_heap + std::hash<std::string>()(random_id()) % max_shift, '\0');
+    std::array<std::byte, H5VL_MAX_BLOB_ID_SIZE> id{};
+    check(native().blob_cls.put(mirror, padding.data(), padding.size(), id.data(), nullptr));
 }
 
 /// Ranks on one node share its cores, unless they were each bound to their own.
@@ -86,6 +97,7 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
     const Hid creation(fcpl == H5P_DEFAULT ? H5Pcreate(H5P_FILE_CREATE) : H5Pcopy(fcpl));
     set_order_tracking(creation, note, NodeKind::group);
     void* raw = create_mirror(call, creation);
+    shift_addresses(raw);
     const H5O_info2_t info = basic_info(raw, H5I_FILE);
     file->fileno = info.fileno;
     file->root = &file->add_node(NodeKind::group, address_of(info.token));
