@@ -38,3 +38,22 @@ def run(*command, options="", env=None, check=True, **arguments):
 def run_python(source, *arguments, **settings):
     """Runs Python source in a process of its own."""
     return run(sys.executable, "-c", textwrap.dedent(source), *arguments, **settings)
+
+
+def call(name, *arguments, returns=ctypes.c_int, library=hdf5):
+    """Calls a function of HDF5 that h5py does not wrap. h5py's objects and Python's ints are passed as 64 bits."""
+
+    def as_c(value):
+        while hasattr(value, "id"):
+            value = value.id
+        if hasattr(value, "ctypes"):
+            return ctypes.c_void_p(value.ctypes.data)
+        return hid(value) if isinstance(value, int) else value
+
+    function = library[name]
+    function.restype = returns
+    result = function(*map(as_c, arguments))
+    if result < 0:
+        hdf5.H5Eprint2(hid(0), None)
+        raise OSError(f"{name} failed")
+    return result
