@@ -106,7 +106,10 @@ def run_data_program(store, native, seed, options="", steps=40):
     pick = twins.random
     rank = pick.randint(1, 4)
     shape = tuple(pick.randint(1, 12) for _ in range(rank))
-    settings = {"dtype": pick.choice(["u1", "<i2", ">i4", "<u8", "<f2", ">f4", "<f8"]), "fillvalue": pick.choice([0, 7])}
+    settings = {
+        "dtype": pick.choice(["u1", "<i2", ">i4", "<u8", "<f2", ">f4", "<f8"]),
+        "fillvalue": pick.choice([0, 7]),
+    }
     if pick.random() < 0.8:
         settings |= {"chunks": tuple(pick.randint(1, 6) for _ in shape), "maxshape": (None,) * rank}
         settings |= pick.choice([{}, {"compression": 1}, {"compression": 1, "shuffle": True}, {"fletcher32": True}])
@@ -125,7 +128,9 @@ def run_data_program(store, native, seed, options="", steps=40):
             file_space = twins.files[1]["a"].id.get_space()
             select = random_selection(pick, file_space.shape)
             memory = random_memory(pick, select(file_space))
-            values = twins.numbers.integers(-200, 300, memory.shape).astype(pick.choice([settings["dtype"], "i4", ">f8"]))
+            values = twins.numbers.integers(-200, 300, memory.shape).astype(
+                pick.choice([settings["dtype"], "i4", ">f8"])
+            )
 
             def transfer(file, step=step, select=select, memory=memory, values=values):
                 dataset, buffer = file["a"].id, values.copy()
@@ -216,7 +221,7 @@ class LinkProgram(Twins):
 
 def run_link_program(store, native, seed, options="", steps=60):
     program = LinkProgram(store, native, options, seed)
-    kinds = "group group dataset dataset named_type hard hard soft move move copy delete delete attribute write".split()
+    kinds = ["group", "group", "dataset", "dataset", "named_type", "hard", "hard", "soft", "move", "move", "copy", "delete", "delete", "attribute", "write"]
     for _ in range(steps):
         kind = program.random.choice([*kinds, "relink_while_open", "reopen", "reopen", "reopen"])
         if kind == "reopen":

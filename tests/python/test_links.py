@@ -119,7 +119,12 @@ def fill_with_references(file):
     file["g/type"] = np.dtype("f4")
     targets = [data.ref, file["g"].ref, file["/"].ref, file["g/type"].ref, h5py.Reference()]
     file.create_dataset("objects", data=targets, dtype=h5py.ref_dtype)
-    regions = [data.regionref[1:3, ::2], data.regionref[...], data.regionref[data[...] % 7 == 0], data.regionref[[0, 1, 3]]]
+    regions = [
+        data.regionref[1:3, ::2],
+        data.regionref[...],
+        data.regionref[data[...] % 7 == 0],
+        data.regionref[[0, 1, 3]],
+    ]
     file.create_dataset("regions", data=regions, dtype=h5py.regionref_dtype)
     file.attrs["object"], file.attrs["region"] = data.ref, regions[0]
     scale = file.create_dataset("g/x", data=np.arange(6))

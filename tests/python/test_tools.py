@@ -82,7 +82,23 @@ def test_tables(store):
     offsets, sizes = np.array([0, 4], "u8"), np.array([4, 8], "u8")
     types = np.array([h5py.h5t.NATIVE_INT32.id, h5py.h5t.NATIVE_DOUBLE.id])
     with h5py.File(store, "w") as file:
-        call("H5TBmake_table", b"title", file, b"t", 2, 3, 12, names, offsets, types, 2, None, 1, rows, library=high_level)
+        call(
+            "H5TBmake_table",
+            b"title",
+            file,
+            b"t",
+            2,
+            3,
+            12,
+            names,
+            offsets,
+            types,
+            2,
+            None,
+            1,
+            rows,
+            library=high_level,
+        )
     with h5py.File(store, "r+") as file:
         call("H5TBappend_records", file, b"t", 3, 12, offsets, sizes, rows, library=high_level)
         call("H5TBdelete_record", file, b"t", 1, 3, library=high_level)

@@ -29,7 +29,7 @@ def random_bytes(dtype):
 
 
 VALUES = {
-    **{name: random_bytes(name) for name in "i1 u1 >i2 <u4 <i8 >u8 <f2 >f2 <f4 >f8 <c8 >c16 S5 V3".split()},
+    **{name: random_bytes(name) for name in ["i1", "u1", ">i2", "<u4", "<i8", ">u8", "<f2", ">f2", "<f4", ">f8", "<c8", ">c16", "S5", "V3"]},
     "extremes": np.array([0, 2**64 - 1], "u8"),
     "not finite": np.array([np.nan, np.inf, -np.inf, -0.0, 5e-324]),
     "NaN payloads": np.array([0x7FC00123, 0xFFC00000, 0x7F800001], "u4").view("f4"),
@@ -37,13 +37,15 @@ VALUES = {
     "long double": np.frombuffer(bytes(range(1, 8)) + b"\x80\xff\x3f" + bytes(6), np.longdouble),
     "enum": np.array([1, 7, 3], h5py.enum_dtype({"b": 1, "a": 7}, basetype=">u2")),
     "fixed UTF-8": np.array(["é".encode(), b"NaN"], h5py.string_dtype("utf-8", 3)),
-    "text": objects(TEXT, "NaN", "", "é\n\"\\", "x" * 70_000),
+    "text": objects(TEXT, "NaN", "", 'é\n"\\', "x" * 70_000),
     "text that is not UTF-8": objects(h5py.string_dtype("ascii"), b"\xff\xfe", b"a"),
     "sequence": objects(h5py.vlen_dtype("f4"), np.ones(3, "f4"), np.zeros(0, "f4")),
     "sequence of compounds": objects(h5py.vlen_dtype(PADDED), np.ones(2, PADDED), np.ones(1, PADDED)),
     "padded": random_bytes(PADDED),
     "nested": np.ones(2, NESTED),
-    "record": objects(RECORD, ("é", np.arange(3, dtype="i2"), np.nan, ("a", "")), ("", np.ones(1, "i2"), 1, ("b", "c"))),
+    "record": objects(
+        RECORD, ("é", np.arange(3, dtype="i2"), np.nan, ("a", "")), ("", np.ones(1, "i2"), 1, ("b", "c"))
+    ),
 }
 
 
@@ -169,4 +171,12 @@ def test_attributes_are_plain_json_and_keep_their_order(store):
         assert list(file.attrs) == ["z", "n", "_hdf5", "grid", "flag", "b", "last"]
     plain = dict(zarr.open_group(store, mode="r").attrs)
     assert isinstance(plain.pop("_hdf5"), str)
-    assert plain == {"z": "NaN", "n": 2**64 - 1, "_hdf5-_hdf5": 1, "grid": [[1, 0], [0, 1]], "flag": True, "b": 0, "last": 1}
+    assert plain == {
+        "z": "NaN",
+        "n": 2**64 - 1,
+        "_hdf5-_hdf5": 1,
+        "grid": [[1, 0], [0, 1]],
+        "flag": True,
+        "b": 0,
+        "last": 1,
+    }

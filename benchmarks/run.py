@@ -1,0 +1,129 @@
+"""Times h5zarr beside its peers, and prints Markdown tables. docs/performance.md gives the method."""
+
+import argparse
+import asyncio
+import math
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import Any
+
+os.environ["HDF5_VOL_CONNECTOR"] = "zarr"
+
+import numpy as np  # noqa: E402
+from aiohttp import web  # noqa: E402
+from libraries import LIBRARIES, Native, ZarrPython  # noqa: E402
+from workloads import LAYOUTS, WORKLOADS, Read, make_field  # noqa: E402
+
+HTTP_DELAY_SECONDS = 0.02
+
+
+def serve_slowly(folder: Path) -> str:
+    """Starts a static host on loopback that waits before each reply, and returns its URL."""
+
+    async def reply(request: Any) -> Any:
+        await asyncio.sleep(HTTP_DELAY_SECONDS)
+        path = folder / request.match_info["key"]
+        return web.FileResponse(path) if path.is_file() else web.Response(status=404)
+
+    application, loop = web.Application(), asyncio.new_event_loop()
+    application.router.add_get("/{key:.*}", reply)
+    runner = web.AppRunner(application)
+    loop.run_until_complete(runner.setup())
+    loop.run_until_complete(web.TCPSite(runner, "127.0.0.1", 0).start())
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return f"http://127.0.0.1:{runner.addresses[0][1]}"
+
+
+def write_inputs(folder: Path, layouts: set[str]) -> None:
+    field = make_field()
+    np.save(folder / "field.npy", field)
+    for layout in layouts:
+        for library in ZarrPython(), Native():
+            library.create(f"{folder}/{layout}.{library.suffix}", field.shape, LAYOUTS[layout])
+            library.put(..., field)
+            library.finish()
+
+
+def time_once(library: str, name: str, folder: Path, url: str) -> float:
+    """Seconds, in a new process; NaN where the library cannot do the work."""
+    workload, suffix = WORKLOADS[name], LIBRARIES[library].suffix
+    variables = dict(os.environ)
+    if library == "native HDF5":
+        del variables["HDF5_VOL_CONNECTOR"]
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        parent = scratch if not isinstance(workload, Read) else url if workload.over_http else folder
+        if parent == url and suffix == "h5":
+            return math.nan
+        command = [sys.executable, str(Path(__file__).with_name("workloads.py")), library, name]
+        command += [f"{parent}/{workload.layout}.{suffix}", str(folder / "field.npy")]
+        os.sync()
+        return float(subprocess.run(command, env=variables, stdout=subprocess.PIPE, check=True).stdout)
+
+
+def compare(names: list[str], repeats: int, folder: Path) -> dict[str, float]:
+    write_inputs(folder, {WORKLOADS[name].layout for name in names if isinstance(WORKLOADS[name], Read)})
+    url, leads = serve_slowly(folder), {}
+    print("| seconds |", " | ".join(LIBRARIES), "| lead |\n|---|" + "--:|" * (len(LIBRARIES) + 1))
+    for name in names:
+        best = {library: time_once(library, name, folder, url) for library in LIBRARIES}
+        # Only the libraries that could be the fastest peer are worth more samples.
+        near = 2 * np.nanmin(list(best.values())[1:])
+        for library in [library for library in LIBRARIES if library == "h5zarr" or best[library] < near] * (
+            repeats - 1
+        ):
+            best[library] = min(best[library], time_once(library, name, folder, url))
+        ours, *peers = best.values()
+        leads[name] = float(np.nanmin(peers)) / ours
+        cells = " | ".join("" if math.isnan(time) else f"{time:.3f}" for time in best.values())
+        print(f"| {name} | {cells} | {leads[name]:.2f} |", flush=True)
+    print(f"\nGeometric mean of the leads: {math.prod(leads.values()) ** (1 / len(leads)):.2f}")
+    return leads
+
+
+def draw(leads: dict[str, float], path: str) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 0.9 + 0.3 * len(leads)), layout="constrained")
+    axes = figure.subplots()
+    axes.bar_label(axes.barh(list(leads), list(leads.values()), color="#3b75af"), fmt="%.2f", padding=3)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.invert_yaxis()
+    axes.margins(x=0.08, y=0.02)
+    axes.set_xlabel("time of the fastest peer / time of h5zarr")
+    figure.savefig(path, dpi=90)
+
+
+def measure_scale(folder: Path, word: str) -> None:
+    import scale
+
+    print("| case | h5zarr | beside |\n|---|--:|---|")
+    for case in [case for case in scale.CASES if word in case.__name__]:
+        for fraction in 0.1, 1:
+            (folder / "case").mkdir()
+            for row in case(folder / "case", fraction):
+                print("|", " | ".join(row), "|", flush=True)
+            shutil.rmtree(folder / "case")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", help="the workloads or cases whose names hold this word")
+    parser.add_argument("--repeats", type=int, default=3, help="the fastest of this many runs counts")
+    parser.add_argument("--chart", help="draw the leads into this image file")
+    parser.add_argument("--scale", action="store_true", help="measure growth with size instead; needs 16 GiB of disk")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.scale:
+            return measure_scale(Path(folder), arguments.only)
+        leads = compare([name for name in WORKLOADS if arguments.only in name], arguments.repeats, Path(folder))
+    if arguments.chart:
+        draw(leads, arguments.chart)
+
+
+if __name__ == "__main__":
+    main()
