@@ -14,7 +14,7 @@ class FunctionRef<Result(Arguments...)> {
 public:
     template <class Callable>
         requires(!std::is_same_v<Callable, FunctionRef>)
-    FunctionRef(const Callable& callable)
+    FunctionRef(const Callable& callable)  // NOLINT(google-explicit-constructor): lambdas are passed as they are
         : callable_(&callable), call_([](const void* target, Arguments... arguments) -> Result {
               return (*static_cast<const Callable*>(target))(std::forward<Arguments>(arguments)...);
           }) {}

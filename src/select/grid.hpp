@@ -19,6 +19,7 @@ public:
 
     Index& operator[](std::size_t dimension) { return values_[dimension]; }
     Index operator[](std::size_t dimension) const { return values_[dimension]; }
+    // NOLINTNEXTLINE(google-explicit-constructor): as a container converts to a span
     operator IndexView() const { return {values_.data(), rank_}; }
     [[nodiscard]] std::vector<Index> to_vector() const { return {values_.data(), values_.data() + rank_}; }
 

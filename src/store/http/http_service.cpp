@@ -38,7 +38,7 @@ bool lacks_folder(const Response& response) { return response.is({status::not_fo
 
 }  // namespace
 
-HttpService::HttpService(Url url, const Options& options)
+HttpService::HttpService(const Url& url, const Options& options)
     : Service(options),
       origin_(url.origin()),
       root_(concat(origin_, '/', as_prefix(escape_loosely(trimmed(url.path, "/"))))),

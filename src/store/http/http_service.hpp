@@ -9,7 +9,7 @@ namespace h5zarr::remote {
 /// each request to the URL's own origin and to no other.
 class HttpService final : public Service {
 public:
-    HttpService(Url url, const Options& options);
+    HttpService(const Url& url, const Options& options);
 
     /// A PUT that a WebDAV server refuses for want of a folder makes the folder, and is sent again.
     void send(Request request, Done done) override;

@@ -14,8 +14,10 @@
 
 namespace {
 
+// NOLINTBEGIN(google-build-using-namespace): main cannot be inside them
 using namespace h5zarr;
 using namespace h5zarr::testing;
+// NOLINTEND(google-build-using-namespace)
 
 std::string input() { return {std::istreambuf_iterator<char>(std::cin), {}}; }
 
