@@ -55,12 +55,8 @@ add_library(connector STATIC
 )
 target_include_directories(connector PUBLIC . include)
 target_compile_definitions(connector PRIVATE H5ZARR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(connector PUBLIC engine_array HDF5::HDF5 PRIVATE dep::deflate)
-if(HDF5_IS_PARALLEL)
-    find_package(MPI REQUIRED COMPONENTS C)
-    target_compile_definitions(connector PUBLIC MPICH_SKIP_MPICXX OMPI_SKIP_MPICXX)
-    target_link_libraries(connector PUBLIC MPI::MPI_C)
-endif()
+# plugin/ decides which HDF5 library it is bound to.
+target_link_libraries(connector PUBLIC engine_array dep::hdf5_headers PRIVATE dep::deflate)
 
 # A unity build compiles each folder as one file.
 get_target_property(sources connector SOURCES)

@@ -1,0 +1,2 @@
+/* For libraries that matter only for their name or their dependencies. */
+typedef int nothing;

@@ -1,0 +1,37 @@
+#pragma once
+
+// The host is the HDF5 library that loaded the plugin. A process may hold several.
+
+#include <hdf5.h>
+
+#include <string>
+
+namespace h5zarr {
+
+class Host {
+public:
+    /// The library that holds an address, such as the return address of a plugin's entry point.
+    explicit Host(const void* address);
+
+    /// For dlsym. Null if HDF5 is linked into the program itself.
+    [[nodiscard]] void* handle() const { return handle_; }
+
+    /// As "HDF5 1.14.6 (/usr/lib/libhdf5.so.310)".
+    [[nodiscard]] std::string description() const;
+
+    /// Whether it is a shared library of HDF5 1.14 or 2.x.
+    [[nodiscard]] bool is_supported() const;
+
+    /// Says on standard error why the connector cannot serve this host. Returns what to give the host instead: a
+    /// connector that opens nothing. Given none, HDF5 2.2 crashes, and 1.14 writes a native file in a store's place.
+    [[nodiscard]] const H5VL_class_t* refuse(const std::string& cause) const;
+
+private:
+    std::string path_;
+    void* handle_ = nullptr;
+    unsigned major_ = 0;
+    unsigned minor_ = 0;
+    unsigned release_ = 0;
+};
+
+}  // namespace h5zarr
