@@ -1,0 +1,55 @@
+# rattler-build build --recipe recipe --channel conda-forge
+package:
+  name: h5zarr
+  version: 0.1.0
+
+source:
+  path: ..
+
+build:
+  number: 0
+  skip: not linux
+  script:
+    - cmake -B conda-build -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX="$PREFIX" -DHDF5_ROOT="$PREFIX"
+    - cmake --build conda-build --parallel "$CPU_COUNT"
+    - cmake --install conda-build
+
+requirements:
+  build:
+    - ${{ compiler('c') }}
+    - ${{ compiler('cxx') }}
+    - ${{ stdlib('c') }}
+    - cmake >=3.25
+    - ninja
+  host:
+    - hdf5 ${{ hdf5 }}.* nompi*
+    - blosc
+    - bzip2
+    - libaec
+    - libcrc32c
+    - libcurl
+    - libdeflate
+    - liblzma-devel
+    - libzip
+    - lz4-c
+    - nlohmann_json
+    - pugixml
+    - zstd
+  run:
+    - hdf5 * nompi*
+  run_exports:
+    - ${{ pin_subpackage('h5zarr', upper_bound='x.x') }}
+
+tests:
+  - script:
+      - echo 1 2 3 > numbers.txt
+      - h5import numbers.txt -dims 3 -type TEXTIN -path numbers -outfile numbers.h5
+      - export HDF5_VOL_CONNECTOR=zarr
+      - h5repack numbers.h5 numbers.zarr
+      - test -f numbers.zarr/numbers/zarr.json
+      - h5dump numbers.zarr | grep '1, 2, 3'
+
+about:
+  summary: An HDF5 VOL connector that lets unmodified HDF5 programs read and write Zarr stores
+  license: BSD-3-Clause
+  license_file: LICENSE

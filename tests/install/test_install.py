@@ -1,0 +1,80 @@
+"""`./dev test-install`: each way to install, for real, in a new folder. It needs the network, and takes a while."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from newcomer import ROOT, WRITE_WITH_H5PY, assert_holds_field, shell, use_from_cmake
+
+CHANNEL = ("--override-channels", "--channel", "conda-forge")
+
+# Two HDF5 libraries in one process, each with a store open while the other works.
+H5PY_BESIDE_NETCDF4 = """
+import ssl, h5py, netCDF4, h5zarr
+h5zarr.enable()
+assert len({line.split()[-1] for line in open("/proc/self/maps") if "/libhdf5-" in line}) == 2
+with h5py.File("field.zarr") as source, netCDF4.Dataset("netcdf.zarr", "w") as copy:
+    copy.createDimension("y", 60)
+    copy.createDimension("x", 80)
+    copy.createVariable("field", "i4", ("y", "x"))[:] = source["field"][...]
+h5zarr.write_pointer("pointer.nc", "netcdf.zarr")
+with netCDF4.Dataset("pointer.nc") as again:
+    assert again["field"][59, 79] == 4799
+"""
+
+
+def install_and_use_with_pip(requirement, folder, h5py):
+    shell(shutil.which("python3") or sys.executable, "-m", "venv", "venv", cwd=folder)
+    python = folder / "venv/bin/python"
+    shell(python, "-m", "pip", "install", "--only-binary", "h5py,netCDF4", h5py, "netCDF4", requirement, cwd=folder)
+
+    assert shell(python, "-m", "h5zarr", "check", cwd=folder).count("ok: ") == 2
+    shell(python, "-m", "h5zarr", "run", python, "-c", WRITE_WITH_H5PY, cwd=folder)
+    assert_holds_field(folder / "field.zarr")
+    shell(python, "-c", H5PY_BESIDE_NETCDF4, cwd=folder)
+    assert_holds_field(folder / "netcdf.zarr")
+
+    binder = Path(shell(python, "-m", "h5zarr", "path", cwd=folder).strip(), "libh5zarr.so")
+    needed = [line.split()[2] for line in shell("ldd", binder, cwd=folder).splitlines() if " => " in line]
+    assert all(path.startswith((str(folder), "/lib", "/usr/lib")) for path in needed), needed
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("dist")
+    shell(ROOT / "dev", "wheel", folder, cwd=folder)
+    return next(folder.glob("*.whl"))
+
+
+@pytest.mark.parametrize("h5py", [pytest.param("h5py", id="HDF5 2"), pytest.param("h5py==3.15.1", id="HDF5 1.14")])
+def test_wheel(wheel, h5py, tmp_path):
+    install_and_use_with_pip(wheel, tmp_path, h5py)
+
+
+def test_git_url(tmp_path):
+    """Installs the last commit."""
+    install_and_use_with_pip(f"git+{ROOT.as_uri()}", tmp_path, "h5py")
+
+
+def test_conda(tmp_path):
+    recipe = ["--recipe", ROOT / "recipe", "--variant", "hdf5=2.2", "--output-dir", "channel"]
+    shell(os.environ["RATTLER_BUILD"], "build", *recipe, "--channel", "conda-forge", cwd=tmp_path)
+    conda = next(filter(None, map(shutil.which, ("micromamba", "mamba", "conda"))))
+    local = ("--channel", (tmp_path / "channel").as_uri())
+    shell(conda, "create", "--yes", "--prefix", tmp_path / "env", *local, *CHANNEL, "h5zarr", "h5py", cwd=tmp_path)
+
+    shell("env/bin/python", "-c", WRITE_WITH_H5PY, cwd=tmp_path, HDF5_VOL_CONNECTOR="zarr")
+    assert_holds_field(tmp_path / "field.zarr")
+    assert "4799" in shell("env/bin/h5dump", "field.zarr", cwd=tmp_path, HDF5_VOL_CONNECTOR="zarr")
+
+
+def test_cmake(tmp_path):
+    """The default environment stands for a machine that has the compilers and libraries."""
+    machine = {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}", "CMAKE_PREFIX_PATH": sys.prefix}
+    shell("cmake", "-S", ROOT, "-B", "build", cwd=tmp_path, **machine)
+    shell("cmake", "--build", "build", "--parallel", 2, cwd=tmp_path, **machine)
+    shell("cmake", "--install", "build", "--prefix", tmp_path / "prefix", cwd=tmp_path, **machine)
+    shutil.rmtree(tmp_path / "build")
+    use_from_cmake(tmp_path / "prefix", tmp_path, **machine)
