@@ -5,10 +5,10 @@
 
 namespace h5zarr {
 
-CollectiveWrite::CollectiveWrite(Team& team, const ArrayMetadata& metadata, Shape shape)
+CollectiveWrite::CollectiveWrite(Team& team, const ArrayMetadata& metadata, const Shape& shape)
     : team_(team),
       metadata_(metadata),
-      shape_(shape.empty() ? metadata.shape : std::move(shape)),
+      shape_(shape.empty() ? metadata.shape : shape),
       runs_(static_cast<std::size_t>(team.size())),
       elements_(runs_.size()) {}
 

@@ -10,7 +10,7 @@ namespace h5zarr {
 class CollectiveWrite {
 public:
     /// `shape` is the array's current one.
-    CollectiveWrite(Team& team, const ArrayMetadata& metadata, Shape shape);
+    CollectiveWrite(Team& team, const ArrayMetadata& metadata, const Shape& shape);
 
     /// Takes this rank's elements, packed in the stored type.
     void add(const Selection& selection, const std::byte* elements);

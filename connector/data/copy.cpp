@@ -156,8 +156,8 @@ private:
             const std::string& name = entry.first;
             const Hid attribute(H5Aopen(source, name.c_str(), H5P_DEFAULT));
             const Hid type = type_for_copy(Hid(H5Aget_type(attribute)));
-            Hid(H5Acreate2(made, name.c_str(), type, Hid(H5Aget_space(attribute)), Hid(H5Aget_create_plist(attribute)),
-                           H5P_DEFAULT));
+            const Hid created(H5Acreate2(made, name.c_str(), type, Hid(H5Aget_space(attribute)),
+                                         Hid(H5Aget_create_plist(attribute)), H5P_DEFAULT));
             now_or_last(source, made, Type::of(type),
                         [this, name](hid_t from, hid_t to) { copy_value(from, to, name); });
         }

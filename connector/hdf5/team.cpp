@@ -110,9 +110,21 @@ std::unique_ptr<Team> Team::of(hid_t fapl) {
 
 #else
 
-bool Team::uses_mpi(hid_t /*fapl*/) { return false; }
+// A build against serial headers may still be loaded by a parallel HDF5, and only that has this call.
+extern "C" __attribute__((weak)) herr_t h5zarr_get_fapl_mpio(hid_t, void*, void*) __asm__("H5Pget_fapl_mpio");
 
-std::unique_ptr<Team> Team::of(hid_t /*fapl*/) { return std::make_unique<Team>(); }
+bool Team::uses_mpi(hid_t fapl) {
+    if (h5zarr_get_fapl_mpio == nullptr) return false;
+    const Quiet quiet;
+    return h5zarr_get_fapl_mpio(fapl, nullptr, nullptr) >= 0;
+}
+
+std::unique_ptr<Team> Team::of(hid_t fapl) {
+    if (uses_mpi(fapl))
+        fail(Fault::unsupported,
+             "this build of h5zarr has no MPI support: build it with CMake against the parallel HDF5");
+    return std::make_unique<Team>();
+}
 
 #endif
 

@@ -44,7 +44,7 @@ bool is_same_array(const ArrayMetadata& a, const ArrayMetadata& b) {
 
 void refresh_dataset(Mirror& mirror, Node& node, const DatasetMapping& fresh) {
     Dataset& dataset = *node.dataset;
-    dataset.array.reset();
+    if (dataset.array) dataset.array->assume_shape(fresh.metadata.shape);
     dataset.chunks.reset();
     dataset.is_new = false;
     dataset.metadata = fresh.metadata;
@@ -195,7 +195,10 @@ bool refresh_node(Mirror& mirror, Node& node) {
     if (fresh.mapping) refresh_dataset(mirror, node, *fresh.mapping);
     node.is_complete = false;
     node.has_hidden_child.reset();
-    if (!file.unsaved.contains(node.shared_from_this())) {
+    const auto is_its_attribute = [&](const Handle* open) {
+        return open->type == H5I_ATTR && open->node.get() == &node;
+    };
+    if (!file.unsaved.contains(node.shared_from_this()) && std::ranges::none_of(file.handles, is_its_attribute)) {
         unload_attributes(mirror, node);
         node.note = std::move(fresh.note);
         node.stored_attributes = std::move(fresh.attributes);

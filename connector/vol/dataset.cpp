@@ -99,8 +99,8 @@ herr_t dataset_transfer(std::size_t count, void** objects, hid_t* types, hid_t* 
 
 herr_t dataset_get(void* object, H5VL_dataset_get_args_t* args, hid_t dxpl, void** /*request*/) noexcept {
     return guarded(object, [&] {
-        Handle* handle = in_array(object);
         const H5VL_dataset_get_t what = args->op_type;
+        Handle* handle = what == H5VL_DATASET_GET_DCPL ? in_store(object) : in_array(object);
         if (handle == nullptr || what == H5VL_DATASET_GET_TYPE || what == H5VL_DATASET_GET_DAPL) {
             check(native().dataset_cls.get(raw_of(object), args, dxpl, nullptr));
         } else if (what == H5VL_DATASET_GET_SPACE) {

@@ -221,7 +221,23 @@ class LinkProgram(Twins):
 
 def run_link_program(store, native, seed, options="", steps=60):
     program = LinkProgram(store, native, options, seed)
-    kinds = ["group", "group", "dataset", "dataset", "named_type", "hard", "hard", "soft", "move", "move", "copy", "delete", "delete", "attribute", "write"]
+    kinds = [
+        "group",
+        "group",
+        "dataset",
+        "dataset",
+        "named_type",
+        "hard",
+        "hard",
+        "soft",
+        "move",
+        "move",
+        "copy",
+        "delete",
+        "delete",
+        "attribute",
+        "write",
+    ]
     for _ in range(steps):
         kind = program.random.choice([*kinds, "relink_while_open", "reopen", "reopen", "reopen"])
         if kind == "reopen":

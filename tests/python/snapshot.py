@@ -71,7 +71,16 @@ class Snapshot:
         if isinstance(node, h5py.Group):
             facts["links"] = list(self.links(node))
         elif isinstance(node, h5py.Dataset):
-            settings = ["shape", "maxshape", "chunks", "compression", "compression_opts", "shuffle", "fletcher32", "scaleoffset"]
+            settings = [
+                "shape",
+                "maxshape",
+                "chunks",
+                "compression",
+                "compression_opts",
+                "shuffle",
+                "fletcher32",
+                "scaleoffset",
+            ]
             facts |= {setting: getattr(node, setting) for setting in settings}
             facts["layout"] = node.id.get_create_plist().get_layout()
             facts["type"] = type_facts(node.id.get_type())

@@ -29,7 +29,10 @@ def random_bytes(dtype):
 
 
 VALUES = {
-    **{name: random_bytes(name) for name in ["i1", "u1", ">i2", "<u4", "<i8", ">u8", "<f2", ">f2", "<f4", ">f8", "<c8", ">c16", "S5", "V3"]},
+    **{
+        name: random_bytes(name)
+        for name in ["i1", "u1", ">i2", "<u4", "<i8", ">u8", "<f2", ">f2", "<f4", ">f8", "<c8", ">c16", "S5", "V3"]
+    },
     "extremes": np.array([0, 2**64 - 1], "u8"),
     "not finite": np.array([np.nan, np.inf, -np.inf, -0.0, 5e-324]),
     "NaN payloads": np.array([0x7FC00123, 0xFFC00000, 0x7F800001], "u4").view("f4"),
