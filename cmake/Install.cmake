@@ -14,15 +14,20 @@ install(FILES connector/include/h5zarr.h TYPE INCLUDE)
 install(EXPORT h5zarrTargets NAMESPACE h5zarr:: DESTINATION "${package_dir}")
 
 string(REGEX MATCH "^(1\\.[0-9]+|[0-9]+)" hdf5_series "${HDF5_VERSION}")
-list(GET HDF5_INCLUDE_DIRS 0 hdf5_prefix)
-cmake_path(GET hdf5_prefix PARENT_PATH hdf5_prefix)
+list(GET HDF5_INCLUDE_DIRS 0 hdf5_headers)
+cmake_path(GET hdf5_headers PARENT_PATH hdf5_prefix)
 configure_package_config_file(cmake/h5zarrConfig.cmake.in h5zarrConfig.cmake
     INSTALL_DESTINATION "${package_dir}" PATH_VARS H5ZARR_PLUGIN_DIR)
 write_basic_package_version_file(h5zarrConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES "${PROJECT_BINARY_DIR}/h5zarrConfig.cmake" "${PROJECT_BINARY_DIR}/h5zarrConfigVersion.cmake"
     DESTINATION "${package_dir}")
 
-# Paths are relative to the file, so that the prefix can be chosen at install time.
+# Not every HDF5 has a .pc file, and only one HDF5 will do, so ours names that library outright.
+list(GET HDF5_C_LIBRARIES 0 hdf5_library)
+if(TARGET ${hdf5_library})
+    get_target_property(hdf5_library ${hdf5_library} LOCATION)
+endif()
+# Our own paths are relative to the file, so that the prefix can be chosen at install time.
 file(RELATIVE_PATH library_to_headers "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
 file(RELATIVE_PATH library_to_plugin "${CMAKE_INSTALL_FULL_LIBDIR}" "${plugin_dir}")
 configure_file(cmake/h5zarr.pc.in h5zarr.pc @ONLY)

@@ -16,13 +16,13 @@ with h5py.File("field.zarr", "w") as file:
 
 
 def shell(*command, cwd, status=0, **variables):
-    """Returns standard output and standard error together. A status of None stands for any failure."""
+    """Returns standard output and standard error together."""
     inherited = {key: value for key, value in os.environ.items() if not key.startswith("HDF5_")}
     env = inherited | {key: str(value) for key, value in variables.items()}
     done = subprocess.run(
         list(map(str, command)), cwd=cwd, env=env, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     )
-    assert done.returncode > 0 if status is None else done.returncode == status, done.stdout[-6000:]
+    assert done.returncode == status, done.stdout[-6000:]
     return done.stdout
 
 

@@ -24,7 +24,7 @@ def test_find_package(prefix, tmp_path):
 
 
 def test_pkg_config(prefix, tmp_path):
-    search = f"{prefix}/lib/pkgconfig:{sys.prefix}/lib/pkgconfig"
+    search = prefix / "lib/pkgconfig"
     flags = shell("pkg-config", "--cflags", "--libs", "h5zarr", cwd=tmp_path, PKG_CONFIG_PATH=search).split()
     sources = [ROOT / "examples/c/registered.c", ROOT / "examples/c/field.c"]
     compiler = "mpicc" if h5py.get_config().mpi else "cc"
