@@ -141,6 +141,14 @@ def errors(store):
         open_together(store, "x")
 
 
+def strings(store):
+    with open_together(store, "w") as file:
+        data = file.create_dataset("a", (2, RANKS), h5py.string_dtype())
+        data[0, RANK] = "x" * RANK
+        with data.collective:
+            data[1, RANK] = "y" * RANK
+
+
 def slow_rank(store):
     with open_together(store, "w") as file:
         data = file.create_dataset("a", (24, 10), "i4", chunks=(5, 4), maxshape=(None, 10))

@@ -18,12 +18,12 @@ from support import hdf5, open_file
 
 
 def capped(work):
-    """Runs `work` in a child that may take 1 GiB more than it starts with, and 20 seconds of processor time."""
+    """Runs `work` in a child that may take 1 GiB more than it starts with, and 10 seconds of processor time."""
 
     def child():
         present = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (present + 2**30,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
         work()
 
     finish(start(child))
@@ -172,17 +172,28 @@ def test_loops_of_links(store):
     make(store)
     with h5py.File(store, "r+") as file:
         file.update(one=h5py.SoftLink("/two"), two=h5py.SoftLink("/one"), out=h5py.ExternalLink(store, "/out"))
-    os.symlink(".", f"{store}/folder")
 
     def follow():
         with h5py.File(store) as file:
             for name in ["one", "out", "one/x"]:
                 with pytest.raises(FAILURE, match="too many links"):
                     file[name]
-            with pytest.raises(FAILURE, match="test.zarr"):
-                file.visit(lambda _: None)
 
     capped(follow)
+
+
+def test_symbolic_links_that_lead_back_up(store):
+    make(store)
+    for name in ["left", "right"]:
+        os.symlink(".", f"{store}/{name}")
+
+    def visit():
+        with h5py.File(store) as file:
+            assert list(file["good"]) == [1, 2]
+            with pytest.raises(FAILURE, match="test.zarr.*(left|right).*loop"):
+                file.visit(lambda _: None)
+
+    capped(visit)
 
 
 def test_dots_are_a_name_and_lead_nowhere(tmp_path):
@@ -247,7 +258,7 @@ def test_any_part_of_a_note_may_be_damaged(store, node):
 )
 def test_an_unreadable_note_leaves_plain_zarr(store, note):
     make(store)
-    edit_json(f"{store}/a/zarr.json", attributes={"_hdf5": note, "n": 1})
+    edit_json(f"{store}/a/zarr.json", attributes={"_hdf5": note, "n": 1}, dimension_names=None)
     with h5py.File(store, "r+") as file:
         assert file["a"][399] == 399 and dict(file["a"].attrs) == {"n": 1}
         file["a"].attrs["m"] = np.int8(2)

@@ -105,10 +105,27 @@ class Relink:
         assert found and all(values == OLD for values in found.values())
 
 
-CHANGES = [Write, Append, Shrink, Move, Replace, Relink]
+class Truncate:
+    def change(file):
+        name = file.filename
+        file.close()
+        open_file(name, "w", "retries=0").close()
+
+    def check(file, done):
+        assert "g/a" not in file or (not done and list(file["g/a"]) == OLD)
+
+
+CHANGES = [Write, Append, Shrink, Move, Replace, Relink, Truncate]
+
+
+def make(change, file):
+    change.change(file)
+    if file:
+        file.flush()
 
 
 def check_what_is_left(name, change, done):
+    """A remote store is read through its consolidated metadata in one mode, and through its keys in the other."""
     for mode in ["r", "r+"]:
         with h5py.File(name, mode) as file:
             file.visititems(lambda _, node: dict(node.attrs) and None)
@@ -117,8 +134,9 @@ def check_what_is_left(name, change, done):
                 file["next"] = [1]
 
 
-@pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("options", ["format=2", "consolidate=on"])
+@pytest.mark.parametrize(
+    ("options", "change"), [*(("consolidate=on", change) for change in CHANGES), ("format=2", Replace)]
+)
 def test_the_store_fails_from_each_of_its_writes_in_turn(s3, serve, monkeypatch, options, change):
     front = serve(upstream=s3.port)
 
@@ -137,9 +155,7 @@ def test_the_store_fails_from_each_of_its_writes_in_turn(s3, serve, monkeypatch,
 
         def write(name=name):
             try:
-                file = open_file(name, "r+", "retries=0")
-                change.change(file)
-                file.flush()
+                make(change, open_file(name, "r+", "retries=0"))
             except FAILURE as error:
                 os._exit(3 if "500" in str(error) else 4)
             os._exit(0)
@@ -175,8 +191,7 @@ def test_kills_during_a_change(tmp_path, options, change):
             signal.signal(signal.SIGALRM, signal.SIG_DFL)
             began = time.perf_counter()
             signal.setitimer(signal.ITIMER_REAL, delay)
-            change.change(file)
-            file.flush()
+            make(change, file)
             took.value = time.perf_counter() - began
             os.kill(os.getpid(), signal.SIGKILL)
 

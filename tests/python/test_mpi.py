@@ -58,6 +58,11 @@ def test_an_error_on_one_rank_is_an_error_on_all(store, ranks):
         np.testing.assert_array_equal(file["a"], VALUES)
 
 
+def test_ranks_share_a_chunk_of_strings(store):
+    mpiexec(3, "strings", store)
+    assert zarr.open_array(f"{store}/a", mode="r")[...].tolist() == [["", "x", "xx"], ["", "y", "yy"]]
+
+
 def test_a_shrink_waits_for_slow_ranks(store):
     mpiexec(2, "slow_rank", store)
     with h5py.File(store) as file:

@@ -10,6 +10,7 @@ netCDF4 = pytest.importorskip("netCDF4")
 xr = pytest.importorskip("xarray")
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning", "ignore::FutureWarning")
 
+DIMENSIONS_ONLY = ["side", "letters"]
 SURVEY = """netcdf survey {
 dimensions: time = UNLIMITED; x = 3; side = 2; letters = 4;
 variables:
@@ -67,15 +68,17 @@ def open_zarr(store, **settings):
 
 @pytest.mark.parametrize("group", [None, "inner"])
 def test_a_repacked_file_opens_in_open_zarr(survey, repacked, group):
-    expected, found = xr.load_dataset(survey, group=group), open_zarr(repacked, group=group)
+    expected, found = xr.load_dataset(survey, group=group), open_zarr(repacked, group=group, drop_variables=DIMENSIONS_ONLY)
     assert set(found.coords) == set(expected.coords)
     for name, variable in expected.variables.items():
         found[name].attrs.pop("_hdf5")
         xr.testing.assert_identical(found[name].variable, variable)
 
 
-def test_dimensions_without_variables_do_not_become_variables(survey, repacked):
-    assert set(open_zarr(repacked).variables) == set(xr.load_dataset(survey).variables)
+def test_a_dimension_with_no_variable_is_no_variables_coordinate(survey, repacked):
+    found = open_zarr(repacked)
+    assert set(found.variables) == {*xr.load_dataset(survey).variables, *DIMENSIONS_ONLY}
+    assert found["count"].dims == ("x", "side") and set(found["count"].coords) == {"x", "height"}
 
 
 def test_ncdump_through_a_pointer_equals_the_original(survey, repacked, tmp_path):

@@ -127,3 +127,23 @@ def test_a_group_that_appears_between_the_check_and_the_create(shared):
     race(write)
     with h5py.File(shared) as file:
         assert list(file["g/h"]) == ["0", "1", "2", "3"]
+
+
+def test_a_link_is_added_after_another_writer_deleted_the_last_one(shared):
+    with h5py.File(shared, "w") as file:
+        file["first"] = h5py.SoftLink("/")
+
+    def write(writer, line_up):
+        with h5py.File(shared, "r+") as file:
+            assert list(file) == ["first"]
+            line_up()
+            if writer == 0:
+                del file["first"]
+                file.flush()
+            line_up()
+            if writer == 1:
+                file["second"] = h5py.SoftLink("/")
+
+    race(write, 2)
+    with h5py.File(shared) as file:
+        assert list(file) == ["second"]

@@ -156,3 +156,31 @@ def test_notes_that_xarray_copies_to_derived_stores_do_no_harm(store, native, tm
     derived = derived.isel(time=0, x=slice(1, 3)).rename(x="east", heat="warmth")
     derived.to_zarr(tmp_path / "derived.zarr", zarr_format=version)
     xr.testing.assert_identical(through_hdf5(tmp_path / "derived.zarr"), through_zarr(tmp_path / "derived.zarr"))
+
+
+ODDITIES = {
+    "complex": {"a": ("x", [1 + 2j, np.nan])},
+    "fixed text": {"a": ("name", [1, 2]), "name": np.array(["ab", "größe"])},
+    "fixed bytes": {"a": ("x", np.array([b"ab", b"c"]))},
+    "durations": {"a": ("x", np.array([1, "NaT"], "m8[s]").astype("m8[ns]"))},
+    "empty": {"a": (("x", "y"), np.zeros((0, 2)))},
+    "scalar text": {"a": "word"},
+    "named like one of its dimensions": {"x": (("x", "y"), np.eye(2))},
+    "attributes": {"a": ("x", [1], {"words": ["a", "b"], "blank": "", "nan": np.nan, "big": 2**60})},
+}
+
+
+@pytest.mark.parametrize("oddity", ODDITIES)
+def test_h5netcdf_gives_what_open_zarr_gives_for_odd_variables(store, version, oddity):
+    xr.Dataset(ODDITIES[oddity]).to_zarr(store, zarr_format=version)
+    xr.testing.assert_identical(through_hdf5(store), through_zarr(store))
+
+
+def test_h5repack_makes_a_netcdf_file_or_another_store_of_an_xarray_store(store, native, tmp_path, version):
+    weather().drop_vars("land").to_zarr(store, zarr_format=version)
+    # netCDF-C's blosc filter, which would be chosen for v2, crashes on a chunk that does not compress.
+    run("h5repack", "-f", "GZIP=1", store, native)
+    run("h5repack", store, tmp_path / "copy.zarr", options=f"format={5 - version}")
+    plain = through_zarr(tmp_path / "copy.zarr", drop_variables=["y", "bare"])
+    for copy in [through_hdf5(native), through_hdf5(tmp_path / "copy.zarr"), plain]:
+        xr.testing.assert_equal(copy, through_zarr(store))
