@@ -1,5 +1,7 @@
 #include "data/properties.hpp"
 
+#include <algorithm>
+
 #include "data/converter.hpp"
 
 namespace h5zarr {
@@ -23,6 +25,14 @@ bool is_allocated_at_once(const Dataset& dataset) {
 void set_mirror_extent(Handle& dataset, const hsize_t* shape) {
     H5VL_dataset_specific_args_t arguments{H5VL_DATASET_SET_EXTENT, {.set_extent = {shape}}};
     check(native().dataset_cls.specific(dataset.raw, &arguments, H5P_DEFAULT, nullptr));
+}
+
+/// The shape after a resize has failed. A shrink can fail once its shape is stored.
+Shape leaders_shape(Team& team, const Dataset& dataset) {
+    Shape shape = dataset.array ? dataset.array->metadata().shape : dataset.extent.shape;
+    const std::string told = team.broadcast(std::string(text_of(std::as_bytes(std::span(shape)))));
+    std::ranges::copy(bytes_of(told), std::as_writable_bytes(std::span(shape)).begin());
+    return shape;
 }
 
 }  // namespace
@@ -109,20 +119,23 @@ void resize_dataset(Handle& dataset, const hsize_t* shape) {
     // The mirror refuses what native HDF5 refuses.
     set_mirror_extent(dataset, shape);
     if (wanted == extent.shape) return;
+    std::exception_ptr failure;
     try {
         checked_product(volume(wanted), node.dataset->type.size);
+        file.team->together([] {});  // no rank is still in an earlier transfer
         file.team->together([&] {
-            if (file.team->leads() && !node.is_synthetic) return file.array_to_change(node).resize(wanted);
-            node.dataset->chunks.reset();
-            file.array_of(node).assume_shape(wanted);
+            if (file.team->leads() && !node.is_synthetic) file.array_to_change(node).resize(wanted);
         });
-    } catch (...) {
-        // A shrink can fail after its shape was stored.
-        if (node.dataset->array) extent.shape = node.dataset->array->metadata().shape;
-        set_mirror_extent(dataset, extent.shape.data());
-        throw;
+    } catch (const std::exception&) {
+        failure = std::current_exception();
     }
-    extent.shape = wanted;
+    extent.shape = failure ? leaders_shape(*file.team, *node.dataset) : wanted;
+    if (failure) set_mirror_extent(dataset, extent.shape.data());
+    if (!file.team->leads() || node.is_synthetic) {
+        node.dataset->chunks.reset();
+        file.array_of(node).assume_shape(extent.shape);
+    }
+    if (failure) std::rethrow_exception(failure);
     // A dimension's name depends on its length.
     if (node.note.contains("dimensions") && !node.dataset->has_foreign_names &&
         !std::exchange(node.has_changed_dimensions, true)) {

@@ -28,6 +28,10 @@ public:
     virtual void together(const std::function<void()>& work) { work(); }
     /// Sends one message to each rank, and returns what each sent to this one.
     virtual std::vector<std::string> exchange(std::vector<std::string> messages) { return messages; }
+    /// The leader's message.
+    std::string broadcast(const std::string& message) {
+        return exchange(std::vector(static_cast<std::size_t>(size()), message)).front();
+    }
 };
 
 }  // namespace h5zarr

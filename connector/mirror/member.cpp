@@ -75,9 +75,8 @@ StoredMember interpret(const File& file, const std::string& path, Lookup lookup)
                       });
         found.mapping = DatasetMapping::placeholder(found.opens ? shape : Shape());
         // A document that was read has not named its key in the message.
-        const char* key = file.format() == 3 ? "zarr.json" : ".zarray";
         found.failure =
-            std::make_exception_ptr(Error(fault, lookup.document ? concat(join_key(path, key), ": ", cause) : cause));
+            std::make_exception_ptr(Error(fault, lookup.document ? concat(file.array_key(path), ": ", cause) : cause));
     };
     try {
         if (lookup.error) std::rethrow_exception(lookup.error);

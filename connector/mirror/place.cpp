@@ -74,6 +74,10 @@ void Place::walk(Node& start, const std::string& path, Aim aim) {
 
 Link* Place::step(Node& from, const std::string& component, Aim aim) {
     Mirror way = mirror();
+    if (aim == Aim::vacancy && !from.links.contains(component) &&
+        std::exchange(file().last_free, {}) == std::pair<const Node*, std::string>(&from, component)) {
+        return nullptr;
+    }
     Link* found = find_link(way, from, component);
     if (found != nullptr && found->target != nullptr && !is_current(way, *found->target)) {
         found = find_link(way, from, component);

@@ -266,7 +266,7 @@ void store_node(File& file, Node& node, const std::optional<Link>& link,
     node.has_loaded_attributes = node.is_complete = true;
     node.has_hidden_child = false;
     if (is_draft) {
-        node.draft = std::make_unique<Draft>(Draft{made});
+        node.draft = std::make_unique<DatasetDraft>(DatasetDraft{made});
     } else if (file.team->leads() && !file.hierarchy->add(path, made)) {
         // Writers that each make the group for their own members share it.
         const auto first = file.hierarchy->read_fresh(path);

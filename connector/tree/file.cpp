@@ -59,7 +59,7 @@ void File::need_hidden_child(Node& group) const {
 }
 
 void File::finish_draft(Node& node) {
-    const std::unique_ptr<Draft> draft = std::move(node.draft);
+    const std::unique_ptr<DatasetDraft> draft = std::move(node.draft);
     if (!node.changed_attributes.empty() || !node.note_changes.empty()) mark_unsaved(node);
     if (!draft->elements) return;
     Array& array = array_to_change(node);
@@ -77,8 +77,11 @@ Array& File::array_of(Node& node) {
         finish_draft(node);
     }
     Dataset& dataset = *node.dataset;
-    if (!dataset.array) {
-        dataset.array = std::make_unique<Array>(hierarchy, stored_path(node), dataset.metadata, dataset.is_new);
+    try {
+        if (!dataset.array)
+            dataset.array = std::make_unique<Array>(hierarchy, stored_path(node), dataset.metadata, dataset.is_new);
+    } catch (const Error& error) {
+        fail(error.fault(), array_key(stored_path(node)), ": ", error.what());
     }
     return *dataset.array;
 }

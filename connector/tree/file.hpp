@@ -39,8 +39,11 @@ struct File {
     std::unordered_map<std::string, hdset_reg_ref_t> region_references;
     std::set<std::string> resolving;                    ///< the ids whose nodes are being loaded
     std::vector<std::shared_ptr<Node>> awaiting_links;  ///< loaded, but their other hard links not yet
-    std::set<Node*> unlinked;                           ///< stored until they are closed
-    std::string unlinked_stem;                          ///< the same on each rank
+    /// The group and name that the program last found free. It is not probed again if the program goes on to create
+    /// it: of writers that each make the group for their members, none must fail for having come second.
+    std::pair<const Node*, std::string> last_free;
+    std::set<Node*> unlinked;   ///< stored until they are closed
+    std::string unlinked_stem;  ///< the same on each rank
     std::uint64_t serial = 0;
     std::uint64_t unlinked_count = 0;
     unsigned epoch = 0;  ///< rises when the store is opened again, so that other writers' changes show
@@ -52,6 +55,11 @@ struct File {
     void require_writable() const;
     [[nodiscard]] bool is_parallel() const { return team->size() > 1; }
     [[nodiscard]] int format() const { return hierarchy->format(); }
+
+    /// The key of an array's document, for messages.
+    [[nodiscard]] std::string array_key(const std::string& path) const {
+        return join_key(path, format() == 3 ? "zarr.json" : ".zarray");
+    }
 
     /// Throws for an object that was deleted.
     [[nodiscard]] Node& node_at(haddr_t address) const;

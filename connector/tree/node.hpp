@@ -40,7 +40,7 @@ struct StoredElements {
 
 /// A dataset that was made with no name, and is not stored yet. h5py's `group[name] = values` makes one, fills it and
 /// then links it. Kept in memory until then, it is stored once, at its name.
-struct Draft {
+struct DatasetDraft {
     Document document;
     std::optional<StoredElements> elements{};  ///< all of them
 };
@@ -89,7 +89,7 @@ struct Node : std::enable_shared_from_this<Node> {
     std::set<std::string> implied_scales;
 
     std::unique_ptr<Dataset> dataset;
-    std::unique_ptr<Draft> draft;
+    std::unique_ptr<DatasetDraft> draft;
 
     /// Named types and datasets in external raw files are stored where Zarr readers do not take them for data.
     [[nodiscard]] bool is_hidden() const {

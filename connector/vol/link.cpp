@@ -174,6 +174,7 @@ herr_t link_specific(void* object, const H5VL_loc_params_t* location, H5VL_link_
         return answer_exists(*args->args.exists.exists, [&] {
             const Place at(object, location, Aim::link);
             check(native().link_cls.specific(at.raw, &at.where, args, dxpl, nullptr));
+            if (!at.missing.empty()) at.file().last_free = {at.group, at.missing.front()};
         });
     });
 }

@@ -97,7 +97,7 @@ std::vector<std::string> Consolidator::consolidated_among(const std::set<std::st
     keys.reserve(groups.size());
     for (const std::string& group : groups) keys.push_back(join_key(group, Consolidated::key_name(nodes_.format())));
     const bool by_head = nodes_.format() == 3 && !nodes_.store().is_remote();
-    const std::vector<Fetched> fetched = by_head ? std::vector<Fetched>() : fetch_all(nodes_.store(), keys);
+    const std::vector<FetchedKey> fetched = by_head ? std::vector<FetchedKey>() : fetch_all(nodes_.store(), keys);
     std::vector<std::string> found;
     std::size_t i = 0;
     for (const std::string& group : groups) {

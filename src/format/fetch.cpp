@@ -29,15 +29,15 @@ Json group_before_consolidated(std::string_view head) {
 
 }  // namespace
 
-bool Fetched::exists() const {
+bool FetchedKey::exists() const {
     if (error) std::rethrow_exception(error);
     return value.has_value();
 }
 
-Json Fetched::json() const { return exists() && value ? parse_stored(key, value->bytes.view()) : Json(); }
+Json FetchedKey::json() const { return exists() && value ? parse_stored(key, value->bytes.view()) : Json(); }
 
-std::vector<Fetched> fetch_all(Store& store, std::vector<std::string> keys) {
-    std::vector<Fetched> results(keys.size());
+std::vector<FetchedKey> fetch_all(Store& store, std::vector<std::string> keys) {
+    std::vector<FetchedKey> results(keys.size());
     std::mutex mutex;
     std::condition_variable arrived;
     std::size_t waiting = keys.size();
@@ -60,7 +60,7 @@ std::vector<Fetched> fetch_all(Store& store, std::vector<std::string> keys) {
     return results;
 }
 
-Fetched fetch_one(Store& store, const std::string& key) {
+FetchedKey fetch_one(Store& store, const std::string& key) {
     return {key, store.get({.key = key, .size_limit = max_document_bytes}), nullptr};
 }
 

@@ -12,7 +12,7 @@
 namespace h5zarr {
 
 /// The outcome of fetching a document's key.
-struct Fetched {
+struct FetchedKey {
     std::string key;
     std::optional<Value> value;
     std::exception_ptr error;
@@ -23,8 +23,8 @@ struct Fetched {
 };
 
 /// Fetches keys side by side.
-std::vector<Fetched> fetch_all(Store& store, std::vector<std::string> keys);
-Fetched fetch_one(Store& store, const std::string& key);
+std::vector<FetchedKey> fetch_all(Store& store, std::vector<std::string> keys);
+FetchedKey fetch_one(Store& store, const std::string& key);
 
 /// A v3 document; null where there is none. Consolidated metadata that follows a group's attributes in a large
 /// file is not read, so that the cost does not grow with the store: an empty object stands in for it.

@@ -91,7 +91,7 @@ std::vector<Lookup> Nodes::read_all(std::span<const std::string> paths) const {
         for (const char* name : std::span(v2_node_keys).first(format_ == 3 ? 0 : 3))
             keys.push_back(join_key(path, name));
     }
-    const std::vector<Fetched> fetched = fetch_all(store_, std::move(keys));
+    const std::vector<FetchedKey> fetched = fetch_all(store_, std::move(keys));
     for (std::size_t i = 0; i < paths.size(); ++i) {
         lookups.push_back(try_lookup([&] {
             if (format_ == 3) return v3_document_if_any(fetched[i].key, fetched[i].json());
@@ -113,7 +113,7 @@ std::vector<std::string> Nodes::members(const std::string& path) const {
 bool Nodes::exists(const std::string& path) const {
     if (format_ == 3) return fetch_one(store_, join_key(path, v3_key)).exists();
     return std::ranges::any_of(fetch_all(store_, {join_key(path, v2_array_key), join_key(path, v2_group_key)}),
-                               &Fetched::exists);
+                               &FetchedKey::exists);
 }
 
 /// A v2 node is two keys. Its attributes go first, and whoever stores them may add the node. Attributes that are

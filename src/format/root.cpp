@@ -24,7 +24,7 @@ std::optional<Consolidated> whole_consolidated(Json stored, int format) {
 }
 
 /// The root by v2's consolidated metadata alone, unless that is absent or of no use.
-std::optional<Root> root_in_v2_consolidated(const Fetched& fetched) {
+std::optional<Root> root_in_v2_consolidated(const FetchedKey& fetched) {
     std::optional<Consolidated> consolidated;
     Lookup root = try_lookup([&] {
         consolidated = whole_consolidated(fetched.json(), 2);
@@ -77,7 +77,7 @@ std::string empty_store(Store& store, int format, const std::vector<Entry>& entr
 }  // namespace
 
 Root find_root(Store& store, bool want_consolidated) {
-    std::vector<Fetched> probes;
+    std::vector<FetchedKey> probes;
     if (store.is_remote()) {
         probes = fetch_all(store, want_consolidated ? std::vector<std::string>{v3_key, v2_consolidated_key}
                                                     : std::vector<std::string>{v3_key});
