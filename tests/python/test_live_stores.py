@@ -1,4 +1,4 @@
-"""A store that changes while it is open: refresh, SWMR, threads and fork."""
+"""A store that changes while it is open: a second open, SWMR, threads and fork."""
 
 import fcntl
 from concurrent.futures import ThreadPoolExecutor
@@ -8,24 +8,6 @@ import numpy as np
 import pytest
 from children import finish, in_child, start
 from support import open_file, run_python
-
-
-@pytest.mark.parametrize("options", ["", "format=2", "shard=1MiB compress=zstd"])
-def test_refresh_shows_what_another_process_flushed(store, options):
-    with open_file(store, "w", options) as file:
-        file.create_dataset("a", data=[1, 2, 3], maxshape=(None,), chunks=(8,))
-
-    def append():
-        with h5py.File(store, "r+") as file:
-            file["a"].resize((10,))
-            file["a"][2:], file["a"].attrs["count"] = 7, 10
-
-    with h5py.File(store) as file:
-        data = file["a"]
-        assert [data[2] for _ in range(5)] == [3] * 5 and not data.attrs
-        finish(start(append))
-        data.refresh()
-        assert list(data) == [1, 2] + [7] * 8 and data.attrs["count"] == 10
 
 
 def test_a_second_open_shows_other_writers_members(store):

@@ -68,7 +68,9 @@ def open_zarr(store, **settings):
 
 @pytest.mark.parametrize("group", [None, "inner"])
 def test_a_repacked_file_opens_in_open_zarr(survey, repacked, group):
-    expected, found = xr.load_dataset(survey, group=group), open_zarr(repacked, group=group, drop_variables=DIMENSIONS_ONLY)
+    # xarray joins characters into strings only along a dimension that has no array.
+    expected = xr.load_dataset(survey, group=group, concat_characters=False)
+    found = open_zarr(repacked, group=group, drop_variables=DIMENSIONS_ONLY)
     assert set(found.coords) == set(expected.coords)
     for name, variable in expected.variables.items():
         found[name].attrs.pop("_hdf5")

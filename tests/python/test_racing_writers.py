@@ -1,9 +1,9 @@
-"""Four processes with no MPI write one store at once, on disk and on S3, and lose nothing."""
+"""Processes with no MPI share one store, on disk and on S3, and lose nothing."""
 
 import h5py
 import numpy as np
 import pytest
-from children import race
+from children import finish, race, start
 from support import open_file
 
 WRITERS = range(4)
@@ -147,3 +147,21 @@ def test_a_link_is_added_after_another_writer_deleted_the_last_one(shared):
     race(write, 2)
     with h5py.File(shared) as file:
         assert list(file) == ["second"]
+
+
+@pytest.mark.parametrize("options", ["consolidate=on", "format=2", "shard=1MiB compress=zstd"])
+def test_refresh_shows_what_another_process_flushed(shared, options):
+    with open_file(shared, "w", options) as file:
+        file.create_dataset("a", data=[1, 2, 3], maxshape=(None,), chunks=(8,))
+
+    def append():
+        with h5py.File(shared, "r+") as file:
+            file["a"].resize((10,))
+            file["a"][2:], file["a"].attrs["count"] = 7, 10
+
+    with h5py.File(shared) as file:
+        data = file["a"]
+        assert [data[2] for _ in range(5)] == [3] * 5 and not data.attrs
+        finish(start(append))
+        data.refresh()
+        assert list(data) == [1, 2] + [7] * 8 and data.attrs["count"] == 10

@@ -86,6 +86,13 @@ def test_one_name_with_two_lengths_is_only_a_label(store):
         assert (file["a"].dims[0].label, len(file["a"].dims[0])) == ("n", 0)
 
 
+def test_a_matrix_named_like_its_own_dimension_has_only_labels(store, version):
+    xr.Dataset({"x": (("x", "y"), np.eye(2))}).to_zarr(store, zarr_format=version)
+    with h5py.File(store) as file:
+        assert [(dim.label, len(dim)) for dim in file["x"].dims] == [("x", 0), ("y", 0)]
+        np.testing.assert_array_equal(file["x"], np.eye(2))
+
+
 def test_labels_and_scales_name_dimensions(store, version):
     with open_file(store, "w", f"format={version}") as file:
         file.update(x=[0.0, 10, 20], field=np.zeros((2, 3)), plain=np.zeros((4, 5), "i4"), clash=np.zeros(7))
@@ -165,7 +172,6 @@ ODDITIES = {
     "durations": {"a": ("x", np.array([1, "NaT"], "m8[s]").astype("m8[ns]"))},
     "empty": {"a": (("x", "y"), np.zeros((0, 2)))},
     "scalar text": {"a": "word"},
-    "named like one of its dimensions": {"x": (("x", "y"), np.eye(2))},
     "attributes": {"a": ("x", [1], {"words": ["a", "b"], "blank": "", "nan": np.nan, "big": 2**60})},
 }
 
