@@ -53,4 +53,4 @@ def build_with_conda(destination: str) -> None:
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="h5zarr-", dir=cache) as home:
-        subprocess.run(["bash", "dev", "wheel", destination], env={"H5ZARR_HOME": home} | environment, check=True)
+        subprocess.run(["bash", "dev", "wheel", destination], env=environment | {"H5ZARR_HOME": home}, check=True)
