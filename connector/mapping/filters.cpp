@@ -80,13 +80,6 @@ unsigned setting(const CodecSpec& codec, const char* key, unsigned fallback) {
     return value.is_number() && value >= 0 ? value.get<unsigned>() : fallback;
 }
 
-template <class Names>
-unsigned position_of(const Names& names, const CodecSpec& codec, const char* key) {
-    const auto found =
-        std::ranges::find_if(names, [&](const char* name) { return member(codec.configuration, key) == name; });
-    return found == names.end() ? setting(codec, key, 1) : static_cast<unsigned>(found - names.begin());
-}
-
 Filter filter_for(const CodecSpec& codec, std::size_t element_size) {
     constexpr std::string_view prefix = "numcodecs.";
     const std::string name = codec.name.substr(codec.name.starts_with(prefix) ? prefix.size() : 0);
@@ -100,10 +93,8 @@ Filter filter_for(const CodecSpec& codec, std::size_t element_size) {
     if (name == "zstd") return optional(filter_zstd, {setting(codec, "level", default_zstd_level)});
     if (name == "bz2") return optional(filter_bzip2, {setting(codec, "level", 1)});
     if (name == "lz4") return optional(filter_lz4, {});
-    if (name != "blosc") return {};
-    return optional(filter_blosc,
-                    {2, 2, static_cast<unsigned>(element_size), 0, setting(codec, "clevel", 5),
-                     position_of(blosc_shuffles, codec, "shuffle"), position_of(blosc_names, codec, "cname")});
+    // Not blosc: netCDF-C's plugin for it crashes HDF5 on a chunk that does not compress, and so h5repack.
+    return {};
 }
 
 }  // namespace

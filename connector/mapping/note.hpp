@@ -33,7 +33,7 @@ bool is_cut_key(const std::string& key);
 /// Whether another writer could have stored a member under this very name.
 bool is_possible_key(const std::string& name);
 
-/// Keys of objects that no link leads to.
+/// Keys of the groups at the root that hold objects to which no link leads.
 std::string new_unlinked_key();
 bool is_unlinked_key(const std::string& key);
 

@@ -94,7 +94,7 @@ Node* node_at_path(Mirror& mirror, const std::string& path) {
         if (key.empty() || key == "." || key == ".." || key.find('\0') != std::string::npos) {
             fail(Fault::damaged, "_hdf5: the link table names the path ", path);
         }
-        if (at == 0 && key == reserved_name) {
+        if (at == 0 && is_unlinked_key(key)) {
             end = std::min(path.find('/', end + 1), path.size());
             node = unlinked_at(mirror, path.substr(0, end));
         } else {
@@ -133,10 +133,11 @@ std::vector<std::string> member_keys(File& file, Node& group) {
     const std::string path = stored_path(group);
     try {
         std::vector<std::string> keys = file.hierarchy->members(path);
+        std::erase_if(keys, is_unlinked_key);
         group.has_hidden_child = std::erase(keys, reserved_name) > 0 && has_hidden_child(file, group);
         if (!*group.has_hidden_child) return keys;
         for (const std::string& key : file.hierarchy->members(join_key(path, reserved_name))) {
-            if (!is_unlinked_key(key)) keys.push_back(join_key(reserved_name, key));
+            keys.push_back(join_key(reserved_name, key));
         }
         return keys;
     } catch (const Error& error) {

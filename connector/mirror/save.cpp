@@ -84,24 +84,6 @@ void revise(const Revision& revision, Document& document) {
     if (note != before) write_note(document.attributes, std::move(note));
 }
 
-/// A hidden child is there only while it holds something.
-void prune_hidden_child(File& file, Node& group) {
-    const auto left_it = [](const auto& change) {
-        return !change.second && change.first.starts_with(concat(reserved_name, '/'));
-    };
-    if (std::ranges::none_of(group.member_changes, left_it)) return;
-    const std::string path = join_key(stored_path(group), reserved_name);
-    const auto hidden = file.hierarchy->read_fresh(path);
-    try {
-        if (!hidden || read_note(hidden->attributes).contains("ids") || !file.hierarchy->members(path).empty()) return;
-    } catch (const Error& error) {
-        if (error.fault() == Fault::cannot_list) return;
-        throw;
-    }
-    file.hierarchy->erase(path);
-    group.has_hidden_child = false;
-}
-
 void apply_revision(File& file, Revision& revision) noexcept {
     Node& node = *revision.node;
     try {
@@ -109,7 +91,6 @@ void apply_revision(File& file, Revision& revision) noexcept {
             node.note.contains("members")) {
             file.hierarchy->edit(stored_path(node), [&](Document& document) { revise(revision, document); });
         }
-        prune_hidden_child(file, node);
     } catch (...) {
         revision.failure = std::current_exception();
     }
@@ -195,6 +176,7 @@ void save_file(Mirror& mirror) {
     file.team->together([&] { save_chunks(file, attempts); });
     file.team->together([&] {
         attempts.run([&] { save_metadata(mirror); });
+        attempts.run([&] { file.prune_unlinked_group(); });
         attempts.run([&] { file.hierarchy->flush(); });
         attempts.finish();
     });

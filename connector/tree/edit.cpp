@@ -17,9 +17,13 @@ void note_member(File& file, const Link& link, bool hidden, bool present) {
 }
 
 void note_departure(File& file, const Node& node) {
-    if (node.home != nullptr) return note_member(file, *node.home, node.is_hidden(), false);
-    file.root->member_changes[node.own_path] = false;
-    file.mark_unsaved(*file.root);
+    if (node.home != nullptr) note_member(file, *node.home, node.is_hidden(), false);
+}
+
+/// Makes the hidden group that a node at this link will lie in, if any; a null link stands for none at all.
+void need_hidden_parent(File& file, const Node& node, const Link* link) {
+    if (link == nullptr) return file.need_unlinked_group();
+    if (node.is_hidden()) file.need_hidden_child(*link->parent);
 }
 
 std::string record_path(const Link& link) { return join_key(stored_path(*link.parent), relative_key(link, true)); }
@@ -84,7 +88,7 @@ void relocate(File& file, Node& node, Link* home) {
         fail(Fault::unsupported, hdf5_path(node), " has no Zarr name of its own, so it cannot be moved");
     }
     const bool hidden = node.is_hidden();
-    if (home == nullptr || hidden) file.need_hidden_child(home == nullptr ? *file.root : *home->parent);
+    need_hidden_parent(file, node, home);
     const std::string from = link_path(node);
     const std::string to = home == nullptr ? file.new_unlinked_path() : link_path(*home);
     const auto arrays = [&](const std::function<void(Node&, Array&)>& visit) {
@@ -157,7 +161,7 @@ void erase_node(File& file, Node& node) {
         if (!node.draft) file.hierarchy->erase(stored_path(node));
         file.table.remove_within(link_path(node));
     }
-    if (!node.draft) note_departure(file, node);
+    note_departure(file, node);
     file.forget(node);
 }
 
@@ -211,7 +215,9 @@ void forget_idle_types(File& file) {
         if (node->kind != NodeKind::type || node->open_handles > 0 || !node->links_in.empty()) return false;
         file.unsaved.erase(node->shared_from_this());
         std::erase_if(file.by_id, [&](const auto& entry) { return entry.second.lock().get() == node; });
-        return is_used_type(file, *node);
+        const bool stays = is_used_type(file, *node);
+        file.keeps_unlinked_types |= stays;
+        return stays;
     });
 }
 
@@ -258,7 +264,7 @@ void store_node(File& file, Node& node, const std::optional<Link>& link,
     const bool hidden = node.is_hidden();
     if (link) free_path(file, *link);
     const bool is_draft = !link && node.dataset && !hidden && !file.is_parallel() && !file.root->is_synthetic;
-    if ((!link || hidden) && !is_draft) file.need_hidden_child(link ? *link->parent : *file.root);
+    if (!is_draft) need_hidden_parent(file, node, link ? &*link : nullptr);
     const std::string path =
         link ? join_key(stored_path(*link->parent), relative_key(*link, hidden)) : file.new_unlinked_path();
     const Document made = document(link ? link_fields(*link) : Json::object());

@@ -1,5 +1,7 @@
 #include "tree/file.hpp"
 
+#include <algorithm>
+
 #include "mapping/note.hpp"
 
 namespace h5zarr {
@@ -54,7 +56,7 @@ void File::forget(Node& node) {
 void File::need_hidden_child(Node& group) const {
     if (group.is_synthetic) fail(Fault::unsupported, "a store whose root is an array can hold nothing else");
     if (group.has_hidden_child == true) return;
-    if (team->leads()) add_hidden_child(*hierarchy, stored_path(group));
+    if (team->leads()) add_hidden_group(*hierarchy, join_key(stored_path(group), reserved_name));
     group.has_hidden_child = true;
 }
 
@@ -72,7 +74,7 @@ void File::finish_draft(Node& node) {
 Array& File::array_of(Node& node) {
     if (node.failure) std::rethrow_exception(node.failure);
     if (node.draft) {
-        need_hidden_child(*root);
+        need_unlinked_group();
         hierarchy->add(node.own_path, node.draft->document);
         finish_draft(node);
     }
@@ -110,6 +112,20 @@ std::string File::id_of(Node& node) {
     return id;
 }
 
-std::string File::new_unlinked_path() { return join_key(reserved_name, concat(unlinked_stem, ++unlinked_count)); }
+std::string File::new_unlinked_path() { return concat(unlinked_group, '/', ++unlinked_count); }
+
+void File::need_unlinked_group() {
+    if (root->is_synthetic) fail(Fault::unsupported, "a store whose root is an array can hold nothing else");
+    if (has_unlinked_group || !team->leads()) return;
+    add_hidden_group(*hierarchy, unlinked_group);
+    has_unlinked_group = true;
+}
+
+void File::prune_unlinked_group() {
+    const auto is_stored = [](const Node* node) { return !node->draft; };
+    if (!has_unlinked_group || keeps_unlinked_types || std::ranges::any_of(unlinked, is_stored)) return;
+    hierarchy->erase(unlinked_group);
+    has_unlinked_group = false;
+}
 
 }  // namespace h5zarr

@@ -42,8 +42,11 @@ struct File {
     /// The group and name that the program last found free. It is not probed again if the program goes on to create
     /// it: of writers that each make the group for their members, none must fail for having come second.
     std::pair<const Node*, std::string> last_free;
-    std::set<Node*> unlinked;   ///< stored until they are closed
-    std::string unlinked_stem;  ///< the same on each rank
+    std::set<Node*> unlinked;  ///< stored until they are closed
+    /// The group that holds them. It is this open's own, so that it can be removed without a race with other writers.
+    std::string unlinked_group;
+    bool has_unlinked_group = false;
+    bool keeps_unlinked_types = false;
     std::uint64_t serial = 0;
     std::uint64_t unlinked_count = 0;
     unsigned epoch = 0;  ///< rises when the store is opened again, so that other writers' changes show
@@ -82,6 +85,9 @@ struct File {
     std::string id_of(Node& node);
     /// A place for an object that no link leads to.
     std::string new_unlinked_path();
+    void need_unlinked_group();
+    /// Removes that group if it holds nothing.
+    void prune_unlinked_group();
 };
 
 }  // namespace h5zarr

@@ -105,7 +105,7 @@ void LinkTable::clear_for_reuse(const std::string& path) {
 
 void LinkTable::save() {
     if (changes_.empty()) return;
-    add_hidden_child(hierarchy_, "");
+    add_hidden_group(hierarchy_, reserved_name);
     Entries merged;
     hierarchy_.edit(reserved_name, [&](Document& document) {
         Json note = read_note(document.attributes);
@@ -123,10 +123,10 @@ void LinkTable::discard_changes() {
     freed_.clear();
 }
 
-void add_hidden_child(Hierarchy& hierarchy, const std::string& group_path) {
+void add_hidden_group(Hierarchy& hierarchy, const std::string& path) {
     Document hidden = group_document(hierarchy.format());
     write_note(hidden.attributes, {{"kind", "hidden"}});
-    hierarchy.add(join_key(group_path, reserved_name), hidden);
+    hierarchy.add(path, hidden);
 }
 
 }  // namespace h5zarr

@@ -63,7 +63,7 @@ private:
     std::set<std::string> freed_;  ///< paths whose removal is not saved yet
 };
 
-/// Makes a group's hidden child, unless it is there.
-void add_hidden_child(Hierarchy& hierarchy, const std::string& group_path);
+/// Makes a Zarr group that HDF5 programs do not see, unless it is there.
+void add_hidden_group(Hierarchy& hierarchy, const std::string& path);
 
 }  // namespace h5zarr

@@ -1,11 +1,11 @@
 #include "vol/close.hpp"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
 
+#include "mapping/note.hpp"
 #include "mirror/save.hpp"
 #include "store/open.hpp"
 #include "tree/edit.hpp"
@@ -87,7 +87,8 @@ void disown_after_fork() {
         const auto file = open.lock();
         file->identity.clear();
         file->unlinked.clear();
-        file->unlinked_stem += 'f' + std::to_string(getpid()) + 'n';
+        file->unlinked_group = new_unlinked_key();
+        file->has_unlinked_group = false;
         file->table.discard_changes();
         discard_unsaved(*file);
     }

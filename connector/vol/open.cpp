@@ -89,7 +89,7 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
     file->options = call.options;
     file->intent = call.flags & (H5F_ACC_RDWR | H5F_ACC_SWMR_READ | H5F_ACC_SWMR_WRITE);
     file->fapl = Hid(H5Pcopy(call.fapl));
-    file->unlinked_stem = file->team->broadcast(new_unlinked_key());
+    file->unlinked_group = file->team->broadcast(new_unlinked_key());
 
     const Document& root = file->hierarchy->root();
     const Json note = root.is_array ? Json() : read_note(root.attributes);

@@ -74,6 +74,19 @@ bool is_member(int parent, const FolderItem& item) {
            });
 }
 
+/// Throws if a folder's member, which `target` describes, is that folder or one above it.
+void refuse_loop(const std::string& root, const std::string& folder, const std::string& name,
+                 const struct stat& target) {
+    for (std::string above = folder;; above = parent_of(above)) {
+        struct stat status{};
+        if (::stat(join_key(root, above).c_str(), &status) == 0 && status.st_ino == target.st_ino &&
+            status.st_dev == target.st_dev) {
+            fail(Fault::damaged, "'", join_key(folder, name), "' is a loop of symbolic links");
+        }
+        if (above.empty()) return;
+    }
+}
+
 }  // namespace
 
 std::vector<Entry> list_folder(const std::string& root, const std::string& folder) {
@@ -85,6 +98,8 @@ std::vector<Entry> list_folder(const std::string& root, const std::string& folde
         if (item.type == DT_LNK || item.type == DT_UNKNOWN) {
             struct stat status{};
             is_folder = ::stat(join_key(path, item.name).c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+            // The root can always be listed, so that such a store can be replaced. A loop shows again one level down.
+            if (is_folder && !folder.empty()) refuse_loop(root, folder, item.name, status);
         }
         entries.push_back({std::move(item.name), is_folder});
     }
