@@ -77,6 +77,9 @@ class Move:
         assert list(found) == ["h/a"] or not done
         assert found and all(values == OLD for values in found.values())
         assert list(file[file.attrs["to"]]) == OLD
+        if file.mode == "r+" and "h" not in file:
+            file.move("g", "h")
+            assert list(file["h/a"]) == OLD
 
 
 class Replace:
@@ -87,6 +90,8 @@ class Replace:
     def check(file, done):
         if "g/a" in file and file["g/a"].dtype == "f4":
             assert list(file["g/a"]) in [[0.5, 0.5, 9, 9, 9, 9], None if done else [9] * 6]
+            with pytest.raises(FAILURE):
+                file[file.attrs["to"]]
         else:
             assert not done and ("g/a" not in file or list(file["g/a"]) == OLD)
         if file.mode == "r+" and "g/a" not in file:
@@ -105,6 +110,16 @@ class Relink:
         assert found and all(values == OLD for values in found.values())
 
 
+class MoveThenCreate:
+    change = Move.change
+
+    def check(file, done):
+        for name in {"g", "h"} - set(file) if file.mode == "r+" else ():
+            file.create_group(name)
+            with h5py.File(file.filename) as again:
+                assert not list(again[name])
+
+
 class Truncate:
     def change(file):
         name = file.filename
@@ -115,7 +130,7 @@ class Truncate:
         assert "g/a" not in file or (not done and list(file["g/a"]) == OLD)
 
 
-CHANGES = [Write, Append, Shrink, Move, Replace, Relink, Truncate]
+CHANGES = [Write, Append, Shrink, Move, MoveThenCreate, Replace, Relink, Truncate]
 
 
 def make(change, file):

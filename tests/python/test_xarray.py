@@ -184,8 +184,7 @@ def test_h5netcdf_gives_what_open_zarr_gives_for_odd_variables(store, version, o
 
 def test_h5repack_makes_a_netcdf_file_or_another_store_of_an_xarray_store(store, native, tmp_path, version):
     weather().drop_vars("land").to_zarr(store, zarr_format=version)
-    # netCDF-C's blosc filter, which would be chosen for v2, crashes on a chunk that does not compress.
-    run("h5repack", "-f", "GZIP=1", store, native)
+    run("h5repack", store, native)
     run("h5repack", store, tmp_path / "copy.zarr", options=f"format={5 - version}")
     plain = through_zarr(tmp_path / "copy.zarr", drop_variables=["y", "bare"])
     for copy in [through_hdf5(native), through_hdf5(tmp_path / "copy.zarr"), plain]:
