@@ -43,7 +43,7 @@ requirements:
 tests:
   - script:
       - echo 1 2 3 > numbers.txt
-      - h5import numbers.txt -dims 3 -type TEXTIN -path numbers -outfile numbers.h5
+      - h5import numbers.txt -dims 3 -path numbers -type TEXTIN -size 32 -outfile numbers.h5
       - export HDF5_VOL_CONNECTOR=zarr
       - h5repack numbers.h5 numbers.zarr
       - test -f numbers.zarr/numbers/zarr.json
