@@ -49,3 +49,11 @@ const H5VL_class_t* Host::refuse(const std::string& cause) const {
 }
 
 }  // namespace h5zarr
+
+// netCDF-C loads every library in the plugin folders, and fails on one that is neither a filter nor a list of its own
+// codecs. So each plugin of ours is an empty list too.
+// NOLINTNEXTLINE(readability-identifier-naming): netCDF-C's name
+extern "C" __attribute__((visibility("default"))) const void* const* NCZ_codec_info_defaults() {
+    static const void* const none = nullptr;
+    return &none;
+}
