@@ -216,8 +216,8 @@ void complete_group(Mirror& mirror, Node& group) {
         load_members(mirror, group);
         group.is_complete = true;
         add_implied_scales(mirror, group);
-        load_awaited_links(mirror);
     }
+    load_awaited_links(mirror);
     if (group.ordered_at < group.last_serial) {
         mirror.put_in_order(group);
         group.ordered_at = mirror.file.serial;

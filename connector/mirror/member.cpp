@@ -105,7 +105,7 @@ std::vector<StoredMember> read_members(File& file, Node& group, const std::vecto
         std::vector<std::string> paths;
         for (std::size_t at = first; at < std::min(keys.size(), first + batch); ++at)
             paths.push_back(join_key(folder, keys[at]));
-        std::vector<Lookup> lookups = file.hierarchy->read_all(paths);
+        std::vector<Lookup> lookups = file.table.read_with(paths);
         for (std::size_t at = 0; at < paths.size(); ++at) {
             if (!lookups[at].document && !lookups[at].error) continue;
             StoredMember found = interpret(file, paths[at], std::move(lookups[at]));
@@ -160,7 +160,6 @@ void load_root(Mirror& mirror) {
         file.awaiting_links.push_back(file.root->shared_from_this());
     }
     file.has_loaded_root = true;
-    load_awaited_links(mirror);
 }
 
 bool refresh_node(Mirror& mirror, Node& node) {

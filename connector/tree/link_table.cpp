@@ -41,6 +41,16 @@ LinkTable::Entries& LinkTable::entries() {
     return *entries_;
 }
 
+std::vector<Lookup> LinkTable::read_with(std::vector<std::string> paths) {
+    if (entries_ || !hierarchy_.store().is_remote()) return hierarchy_.read_all(paths);
+    paths.emplace_back(reserved_name);
+    std::vector<Lookup> lookups = hierarchy_.read_all(paths);
+    const Lookup& hidden = lookups.back();
+    if (!hidden.error) entries_ = with_changes(hidden.document ? read_note(hidden.document->attributes) : Json());
+    lookups.pop_back();
+    return lookups;
+}
+
 void LinkTable::change(Change edit) {
     edit(entries());
     changes_.push_back(std::move(edit));

@@ -37,6 +37,9 @@ public:
     /// Makes sure, in the store too, that nothing about to be put at a path is taken for an earlier node.
     void clear_for_reuse(const std::string& path);
 
+    /// Reads some nodes. If the table is yet to be read, it comes in the same round trip.
+    std::vector<Lookup> read_with(std::vector<std::string> paths);
+
     void save();
     /// Reads the table again on next use. Changes that wait are kept.
     void reload() { entries_.reset(); }

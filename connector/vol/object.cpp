@@ -57,10 +57,10 @@ herr_t object_get(void* object, const H5VL_loc_params_t* location, H5VL_object_g
         return native().object_cls.get(raw_of(object), location, args, dxpl, nullptr);
     return guarded(object, [&] {
         const Place at(object, location, Aim::object);
-        if (at.node != nullptr && args->op_type == H5VL_OBJECT_GET_INFO &&
-            (args->args.get_info.fields & H5O_INFO_NUM_ATTRS) != 0) {
+        if (at.node != nullptr && args->op_type == H5VL_OBJECT_GET_INFO) {
             Mirror mirror = at.mirror();
-            count_attributes(mirror, *at.node);
+            load_awaited_links(mirror);
+            if ((args->args.get_info.fields & H5O_INFO_NUM_ATTRS) != 0) count_attributes(mirror, *at.node);
         }
         // For the name of a reference's target, HDF5 would search the whole file.
         if (at.node != nullptr && args->op_type == H5VL_OBJECT_GET_NAME && location->type == H5VL_OBJECT_BY_TOKEN &&

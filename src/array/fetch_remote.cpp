@@ -23,7 +23,7 @@ public:
         : reading_(reading), layout_(reading.layout), keys_(keys) {}
 
     void run() {
-        for (;;) {
+        for (bool is_first = true;; is_first = false) {
             Pool::instance().help_until([this] {
                 const std::lock_guard lock(mutex_);
                 return in_flight_ == 0 || can_send();
@@ -39,6 +39,8 @@ public:
                 guarded([&] { is_new ? begin(*key) : send(request); });
                 lock.lock();
             }
+            lock.unlock();
+            if (is_first) guarded([this] { prepare_memory(); });
         }
         if (error_) std::rethrow_exception(error_);
     }
@@ -59,6 +61,24 @@ private:
     [[nodiscard]] bool can_send() const {
         if (error_ || reading_.is_cancelled() || (follow_ups_.empty() && next_key_ == keys_.size())) return false;
         return in_flight_ < 4 || (in_flight_ < 2 * std::size_t{Pool::requests()} && bytes_ < most_bytes_in_flight);
+    }
+
+    /// The first round trip is idle time. The page faults of the memory that the answers will fill are taken then.
+    void prepare_memory() const {
+        constexpr std::size_t most_bytes = std::size_t{16} << 20U;
+        constexpr std::size_t most_buffers = 256;
+        fault_in(reading_.packed_output.first(std::min(reading_.packed_output.size(), most_bytes)));
+        std::vector<Buffer> spare;
+        std::size_t bytes = 0;
+        for (const KeyParts& key : keys_) {
+            for (const std::size_t part : key.parts) {
+                const std::size_t size = layout_.decoded_size(reading_.plan.chunk(part));
+                if (!reading_.kept[part]) continue;
+                bytes += size;
+                if (bytes > most_bytes || spare.size() == most_buffers) return;
+                fault_in(spare.emplace_back(size).span());
+            }
+        }
     }
 
     void guarded(FunctionRef<void()> work) {

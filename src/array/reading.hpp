@@ -30,6 +30,7 @@ public:
     const Layout& layout;
     const Plan& plan;
     std::vector<bool> kept;  ///< for each part, whether its chunk goes into the cache
+    ByteSpan packed_output;  ///< all of the caller's memory, where the elements follow each other
 
 private:
     [[nodiscard]] bool may_split() const;

@@ -37,6 +37,7 @@ std::byte* allocate_block(std::size_t size) {
         prefer_huge_pages({static_cast<std::byte*>(block), size});
     }
     if (block == nullptr) throw std::bad_alloc();
+    if (size >= smallest_kept && size < huge_page) fault_in({static_cast<std::byte*>(block), size});
     return static_cast<std::byte*>(block);
 }
 
@@ -87,6 +88,16 @@ void prefer_huge_pages([[maybe_unused]] ByteSpan memory) {
     std::size_t size = memory.size();
     if (std::align(huge_page, huge_page, start, size) == nullptr) return;
     madvise(start, size / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
+
+void fault_in([[maybe_unused]] ByteSpan memory) {
+#ifdef __linux__
+    constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older headers lack and older kernels refuse
+    constexpr std::size_t page = 4096;
+    void* start = memory.data();
+    std::size_t size = memory.size();
+    if (std::align(page, page, start, size) != nullptr) madvise(start, size / page * page, populate_write);
 #endif
 }
 

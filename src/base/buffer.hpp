@@ -16,6 +16,9 @@ inline std::string_view text_of(ByteView bytes) { return {reinterpret_cast<const
 /// Asks the system to back the memory with huge pages where it is first touched, which saves most page faults.
 void prefer_huge_pages(ByteSpan memory);
 
+/// Asks for memory's pages in one call, which costs less than a fault for each. It changes no byte.
+void fault_in(ByteSpan memory);
+
 /// Owned bytes that start out uninitialised. Any thread may make or drop one.
 class Buffer {
 public:
