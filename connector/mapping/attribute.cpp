@@ -39,7 +39,8 @@ Json fill_for_xarray(const Json& value, const AttributeOwner& owner) {
 
 /// In v2 xarray masks `fill_value`, so a zero is spelled out only while `_FillValue` asks for that.
 void spell_zero_fill(Document& document, const ArrayMetadata& array, bool masked) {
-    if (document.format != 2 || array.fill.find_first_not_of('\0') != std::string::npos) return;
+    const bool is_number = array.type.kind <= Kind::complex;
+    if (document.format != 2 || !is_number || array.fill.find_first_not_of('\0') != std::string::npos) return;
     document.metadata["fill_value"] = masked ? fill_to_json(array.type, array.fill, 2) : Json();
 }
 

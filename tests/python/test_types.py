@@ -140,6 +140,7 @@ def test_fill_values_and_layouts(store, native, options):
                 file.create_dataset(name, (3,), name, fillvalue=fill)
             file.create_dataset("text", (3,), TEXT, fillvalue="none")[0] = "one"
             file.create_dataset("compound", (3,), PADDED, fillvalue=np.array((1, 2.5), PADDED))
+            file.create_dataset("zero compound", (3,), PADDED).attrs["_FillValue"] = np.zeros(1, PADDED)
             file.create_dataset("compact", data=[1, 2], dcpl=compact)
             file.create_dataset("nbit", data=np.arange(99), scaleoffset=0)
             file.create_dataset("szip", data=np.arange(99), compression="szip", maxshape=(200,))
@@ -147,6 +148,7 @@ def test_fill_values_and_layouts(store, native, options):
     with h5py.File(store) as file:
         assert file["text"].fillvalue == b"none"
         assert file["compound"].fillvalue.tolist() == (1, 2.5)
+    assert zarr.open_array(f"{store}/zero compound", mode="r")[:].tolist() == [(0, 0)] * 3
 
 
 @pytest.mark.skipif(h5py.version.hdf5_version_tuple < (2,), reason="HDF5 2 has the complex class")
