@@ -19,9 +19,10 @@ const void* linked_hdf5() {
 
 extern "C" {
 
-H5ZARR_API H5PL_type_t H5PLget_plugin_type(void) { return H5PL_TYPE_VOL; }
+H5ZARR_API H5PL_type_t H5PLget_plugin_type(void) { return h5zarr::plugin_type_for(__builtin_return_address(0)); }
 
 H5ZARR_API const void* H5PLget_plugin_info(void) {
+    if (const void* filter = h5zarr::filter_for_netcdf(__builtin_return_address(0))) return filter;
     const h5zarr::Host host(__builtin_return_address(0));
     const h5zarr::Host linked(linked_hdf5());
     if (host.handle() == linked.handle()) return &h5zarr::connector_class();

@@ -48,12 +48,16 @@ const H5VL_class_t* Host::refuse(const std::string& cause) const {
     return is_supported() ? &refusing_connector : nullptr;  // other versions lay the class out differently
 }
 
-}  // namespace h5zarr
-
-// netCDF-C loads every library in the plugin folders, and fails on one that is neither a filter nor a list of its own
-// codecs. So each plugin of ours is an empty list too.
-// NOLINTNEXTLINE(readability-identifier-naming): netCDF-C's name
-extern "C" __attribute__((visibility("default"))) const void* const* NCZ_codec_info_defaults() {
-    static const void* const none = nullptr;
-    return &none;
+const H5Z_class2_t* filter_for_netcdf(const void* caller) {
+    static const H5Z_class2_t unused{H5Z_CLASS_T_VERS, H5ZARR_VALUE, 0, 0, H5ZARR_NAME, nullptr, nullptr, nullptr};
+    Dl_info library{};
+    Dl_info owner{};
+    void* handle = dladdr(caller, &library) != 0 ? dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    if (handle == nullptr) return nullptr;
+    const void* nc_open = dlsym(handle, "nc_open");
+    const bool is_netcdf = nc_open != nullptr && dladdr(nc_open, &owner) != 0 && owner.dli_fbase == library.dli_fbase;
+    dlclose(handle);
+    return is_netcdf ? &unused : nullptr;
 }
+
+}  // namespace h5zarr

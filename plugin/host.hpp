@@ -34,4 +34,13 @@ private:
     unsigned release_ = 0;
 };
 
+/// netCDF-C loads every library in the plugin folders, and opens no NCZarr store if one of them is not a filter. So to
+/// that caller, a plugin of ours is a filter that nothing uses. Null for any other caller.
+const H5Z_class2_t* filter_for_netcdf(const void* caller);
+
+/// What H5PLget_plugin_type answers.
+inline H5PL_type_t plugin_type_for(const void* caller) {
+    return filter_for_netcdf(caller) != nullptr ? H5PL_TYPE_FILTER : H5PL_TYPE_VOL;
+}
+
 }  // namespace h5zarr

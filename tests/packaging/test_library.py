@@ -36,9 +36,7 @@ def test_pkg_config(prefix, tmp_path):
 def test_only_the_public_symbols_are_exported(prefix):
     exported = shell("nm", "--dynamic", "--defined-only", "--just-symbols", "lib/libh5zarr.so", cwd=prefix).split()
     declared = re.findall(r"^H5ZARR_API .*?(\w+)\(", (prefix / "include/h5zarr.h").read_text(), re.MULTILINE)
-    assert sorted(exported) == sorted(
-        [*declared, "H5PLget_plugin_info", "H5PLget_plugin_type", "NCZ_codec_info_defaults"]
-    )
+    assert sorted(exported) == sorted([*declared, "H5PLget_plugin_info", "H5PLget_plugin_type"])
     assert re.search(r"soname: \[libh5zarr\.so\.\d", shell("readelf", "--dynamic", "lib/libh5zarr.so", cwd=prefix))
 
 
