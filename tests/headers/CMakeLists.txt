@@ -1,6 +1,6 @@
 # Compiles every header in one file. Two folders that define a type of one name would otherwise link in silence, and
 # run each other's destructors.
-file(GLOB_RECURSE headers CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/src/*.hpp" "${PROJECT_SOURCE_DIR}/connector/*.hpp")
+file(GLOB_RECURSE headers "${PROJECT_SOURCE_DIR}/src/*.hpp" "${PROJECT_SOURCE_DIR}/connector/*.hpp")
 list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"\n")
 list(JOIN headers "" includes)
 file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
