@@ -1,4 +1,4 @@
-// The calling thread keeps requests in flight, within a budget, and helps the workers to decode what arrives.
+// Requests are kept in flight, within a budget, while the calling thread and the workers decode what arrives.
 // A shard takes two rounds, its index and then ranges of it. A range that comes from another version of the shard
 // than the index did sends its chunks back to the first round.
 #include <deque>
@@ -23,24 +23,14 @@ public:
         : reading_(reading), layout_(reading.layout), keys_(keys) {}
 
     void run() {
-        for (bool is_first = true;; is_first = false) {
-            Pool::instance().help_until([this] {
+        send_what_fits();
+        guarded([this] { prepare_memory(); });
+        for (bool is_over = false; !is_over; send_what_fits()) {
+            Pool::instance().help_until([&] {
                 const std::lock_guard lock(mutex_);
-                return in_flight_ == 0 || can_send();
+                is_over = in_flight_ == 0 && !can_send();
+                return is_over || can_send();
             });
-            std::unique_lock lock(mutex_);
-            if (!can_send() && in_flight_ == 0) break;
-            while (can_send()) {
-                const bool is_new = follow_ups_.empty();
-                const std::shared_ptr<Request> request = is_new ? nullptr : std::move(follow_ups_.front());
-                if (!is_new) follow_ups_.pop_front();
-                const KeyParts* key = is_new ? &keys_[next_key_++] : nullptr;
-                lock.unlock();
-                guarded([&] { is_new ? begin(*key) : send(request); });
-                lock.lock();
-            }
-            lock.unlock();
-            if (is_first) guarded([this] { prepare_memory(); });
         }
         if (error_) std::rethrow_exception(error_);
     }
@@ -63,22 +53,33 @@ private:
         return in_flight_ < 4 || (in_flight_ < 2 * std::size_t{Pool::requests()} && bytes_ < most_bytes_in_flight);
     }
 
-    /// The first round trip is idle time. The page faults of the memory that the answers will fill are taken then.
+    void send_what_fits() {
+        for (std::unique_lock lock(mutex_); can_send(); lock.lock()) {
+            const bool is_new = follow_ups_.empty();
+            const std::shared_ptr<Request> request = is_new ? nullptr : std::move(follow_ups_.front());
+            if (!is_new) follow_ups_.pop_front();
+            const KeyParts* key = is_new ? &keys_[next_key_++] : nullptr;
+            lock.unlock();
+            guarded([&] { is_new ? begin(*key) : send(request); });
+        }
+    }
+
+    /// Until the first chunks arrive the processor is idle. It takes the page faults of the memory that they will fill.
     void prepare_memory() const {
-        constexpr std::size_t most_bytes = std::size_t{16} << 20U;
-        constexpr std::size_t most_buffers = 256;
-        fault_in(reading_.packed_output.first(std::min(reading_.packed_output.size(), most_bytes)));
-        std::vector<Buffer> spare;
-        std::size_t bytes = 0;
+        constexpr std::size_t step_bytes = std::size_t{2} << 20U;
+        const auto is_idle = [this] { return !is_needed_; };
+        for (ByteSpan rest = reading_.packed_output; !rest.empty() && is_idle();) {
+            const ByteSpan step = rest.first(std::min(rest.size(), step_bytes));
+            fault_in(step);
+            rest = rest.subspan(step.size());
+        }
+        std::vector<std::size_t> sizes;
         for (const KeyParts& key : keys_) {
             for (const std::size_t part : key.parts) {
-                const std::size_t size = layout_.decoded_size(reading_.plan.chunk(part));
-                if (!reading_.kept[part]) continue;
-                bytes += size;
-                if (bytes > most_bytes || spare.size() == most_buffers) return;
-                fault_in(spare.emplace_back(size).span());
+                if (reading_.kept[part]) sizes.push_back(layout_.decoded_size(reading_.plan.chunk(part)));
             }
         }
+        stock_buffers(sizes, is_idle);
     }
 
     void guarded(FunctionRef<void()> work) {
@@ -125,9 +126,11 @@ private:
         }
         const auto arrived = [this, request, bytes](std::optional<Value> answer, std::exception_ptr error) {
             request->answer = std::move(answer);
+            if (request->round != Round::index || Pool::threads() == 1) is_needed_ = true;
             const auto job = [this, request, bytes, failure = std::move(error)] {
                 guarded([&] { failure ? std::rethrow_exception(failure) : receive(*request); });
                 request->answer.reset();
+                send_what_fits();
                 account(-1, -bytes);
                 Pool::instance().notify();
             };
@@ -230,6 +233,7 @@ private:
     std::size_t in_flight_ = 0;  ///< sent, and not yet decoded
     std::size_t bytes_ = 0;
     std::exception_ptr error_;
+    std::atomic<bool> is_needed_{false};  ///< whether there is work for the calling thread
 };
 
 }  // namespace

@@ -181,7 +181,7 @@ void read_selection(Holdings& holdings, const Selection& selection, std::byte* o
     const auto plan = make_plan(selection, layout.metadata.shape, layout.grid, mover.to_size, strides);
     Reading reading(holdings, *plan, out, mover, nullptr);
     if (strides.empty()) reading.packed_output = {out, elements * mover.to_size};
-    prefer_huge_pages(reading.packed_output);
+    prepare_to_fill(reading.packed_output);
     Admission admission(reading, is_one_box(selection), false);
     for_each_key_group(layout, *plan, [&](std::span<KeyParts> keys) {
         const Overlay overlay(holdings, *plan, keys);

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <mutex>
 #include <new>
+#include <vector>
 
 #include "base/per_process.hpp"
 
@@ -18,6 +19,7 @@ namespace {
 
 constexpr std::size_t smallest_kept = std::size_t{16} << 10U;
 constexpr std::size_t huge_page = std::size_t{2} << 20U;
+constexpr std::size_t most_kept_blocks = 512;
 constexpr std::size_t most_kept_bytes = std::size_t{64} << 20U;
 
 std::size_t block_size(std::size_t size) {
@@ -27,6 +29,15 @@ std::size_t block_size(std::size_t size) {
     return (size + step - 1) / step * step;
 }
 
+void prefer_huge_pages([[maybe_unused]] ByteSpan memory) {
+#ifdef MADV_HUGEPAGE
+    void* start = memory.data();
+    std::size_t size = memory.size();
+    if (std::align(huge_page, huge_page, start, size) == nullptr) return;
+    madvise(start, size / huge_page * huge_page, MADV_HUGEPAGE);
+#endif
+}
+
 std::byte* allocate_block(std::size_t size) {
     void* block = nullptr;
     if (size < huge_page) {
@@ -34,10 +45,9 @@ std::byte* allocate_block(std::size_t size) {
     } else if (void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
                mapped != MAP_FAILED) {
         block = mapped;
-        prefer_huge_pages({static_cast<std::byte*>(block), size});
     }
     if (block == nullptr) throw std::bad_alloc();
-    if (size >= smallest_kept && size < huge_page) fault_in({static_cast<std::byte*>(block), size});
+    prepare_to_fill({static_cast<std::byte*>(block), size});
     return static_cast<std::byte*>(block);
 }
 
@@ -73,7 +83,7 @@ private:
     }
 
     std::mutex mutex_;
-    std::array<ByteSpan, 256> blocks_{};
+    std::array<ByteSpan, most_kept_blocks> blocks_{};
     std::size_t count_ = 0;
     std::size_t bytes_ = 0;
 };
@@ -82,13 +92,9 @@ bool is_kept(std::size_t capacity) { return capacity >= smallest_kept && capacit
 
 }  // namespace
 
-void prefer_huge_pages([[maybe_unused]] ByteSpan memory) {
-#ifdef MADV_HUGEPAGE
-    void* start = memory.data();
-    std::size_t size = memory.size();
-    if (std::align(huge_page, huge_page, start, size) == nullptr) return;
-    madvise(start, size / huge_page * huge_page, MADV_HUGEPAGE);
-#endif
+void prepare_to_fill(ByteSpan memory) {
+    if (memory.size() >= huge_page) return prefer_huge_pages(memory);
+    if (memory.size() >= smallest_kept) fault_in(memory);
 }
 
 void fault_in([[maybe_unused]] ByteSpan memory) {
@@ -99,6 +105,18 @@ void fault_in([[maybe_unused]] ByteSpan memory) {
     std::size_t size = memory.size();
     if (std::align(page, page, start, size) != nullptr) madvise(start, size / page * page, populate_write);
 #endif
+}
+
+void stock_buffers(std::span<const std::size_t> sizes, const std::function<bool()>& go_on) {
+    std::vector<Buffer> stock;
+    std::size_t bytes = 0;
+    for (const std::size_t size : sizes) {
+        if (size < smallest_kept) continue;
+        bytes += size;
+        if (bytes > most_kept_bytes / 2 || stock.size() == most_kept_blocks || !go_on()) return;
+        Buffer& buffer = stock.emplace_back(size);
+        if (size >= huge_page) fault_in(buffer.span());
+    }
 }
 
 Buffer::Buffer(std::size_t size) : size_(size), capacity_(block_size(size)) {
