@@ -71,11 +71,14 @@ private:
         return bytes >= (chunks >= Pool::threads() ? 2 : 32) * write_mebibyte;
     }
 
-    /// How many bytes may wait to be stored. Raw chunks are best stored while the processor's cache still has them.
+    /// How many bytes may wait to be stored. Raw chunks are best stored while the processor's cache still has them. A
+    /// call too large to be left behind only keeps the workers busy, which takes less fresh memory.
     [[nodiscard]] std::size_t backlog() const {
         if (layout_.store.is_remote()) return 96 * write_mebibyte;
         const std::size_t busy = std::min(Pool::threads() * chunk_bytes_ * layout_.slot_count, 128 * write_mebibyte);
-        return std::max(busy, (layout_.is_raw() ? 4 : 32) * write_mebibyte);
+        if (layout_.is_raw()) return std::max(busy, 4 * write_mebibyte);
+        const bool is_large = plan_.parts() > 128 * write_mebibyte / chunk_bytes_;
+        return std::max(busy, (is_large ? 12 : 32) * write_mebibyte);
     }
 
     void write_wave(std::span<const KeyParts> keys) {
