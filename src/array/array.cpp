@@ -17,9 +17,11 @@ void Array::State::read(const Selection& selection, std::byte* out, IndexView st
     if (element_count(selection, layout.grid.size()) == 0) return;
     Live& current = live();
     const auto* slab = std::get_if<Hyperslab>(&selection);
-    if (slab != nullptr) current.ahead.before_read(*slab);
-    read_selection(current.holdings, selection, out, strides, mover);
-    if (slab != nullptr) current.ahead.after_read(*slab);
+    if (slab == nullptr) return read_selection(current.holdings, selection, out, strides, mover);
+    current.ahead.before_read(*slab);
+    if (!current.planes.read(*slab, out, strides, mover))
+        read_selection(current.holdings, selection, out, strides, mover);
+    current.ahead.after_read(*slab);
 }
 
 void Array::State::write(const Selection& selection, const std::byte* in, IndexView strides, const Mover& mover) {

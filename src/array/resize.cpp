@@ -119,6 +119,7 @@ void Array::flush() {
     State& state = *state_;
     State::Live& live = state.live();
     const Shape& shape = state.layout.metadata.shape;
+    live.planes.clear();  // a lossy codec may store other values than the drafts held
     live.holdings.pending.flush();
     if (!live.has_changed || shape == state.saved_shape) return;
     state.layout.store.sync();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "array/array.hpp"
+#include "array/plane_stack.hpp"
 #include "array/read_ahead.hpp"
 
 namespace h5zarr {
@@ -20,6 +21,7 @@ struct Array::State {
         explicit Live(const Layout& layout) : holdings(layout) {}
 
         Holdings holdings;
+        PlaneStack planes{holdings};
         ReadAhead ahead{holdings};
         bool has_changed = false;  ///< whether this process wrote or resized, so that the shape is its to save
     };
@@ -30,10 +32,11 @@ struct Array::State {
         return *live_;
     }
 
-    /// The holdings, with nothing being read ahead.
+    /// The holdings, with nothing being read ahead, nor gathered ahead.
     Holdings& quiet() {
         Live& current = live();
         current.ahead.stop();
+        current.planes.clear();
         return current.holdings;
     }
 

@@ -1,1 +1,3 @@
-h5zarr_engine_library(select SOURCES copy.cpp grid.cpp peel.cpp plan.cpp projection.cpp selection.cpp USES engine_base)
+h5zarr_engine_library(select
+    SOURCES copy.cpp grid.cpp peel.cpp plan.cpp projection.cpp selection.cpp turn.cpp
+    USES engine_base)

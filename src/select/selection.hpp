@@ -17,6 +17,7 @@ struct Span {
     Index block = 1;
 
     [[nodiscard]] Index size() const { return count * block; }
+    bool operator==(const Span&) const = default;
 };
 
 /// A regular hyperslab: one span for each dimension. Its elements are taken in C order.

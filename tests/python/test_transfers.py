@@ -36,6 +36,22 @@ def test_block_and_property_list_selections(file):
     np.testing.assert_array_equal(file["grid"][1::2, 0:4:3], -out)
 
 
+@pytest.mark.parametrize("dtype", ["u1", ">u2", "f4", "i8", "c16", "S3"])
+@pytest.mark.parametrize("compression", [None, "gzip"])
+def test_stepping_along_the_last_dimension(file, dtype, compression):
+    cube = np.random.default_rng(0).integers(0, 250, (21, 75, 90)).astype(dtype)
+    data = file.create_dataset("cube", data=cube, chunks=(9, 70, 50), compression=compression)
+    for x in [*range(90), *range(1, 90, 2)]:
+        np.testing.assert_array_equal(data[:, :, x], cube[:, :, x])
+    spaced = np.zeros((40, 150), "f8" if cube.dtype.kind in "uif" else dtype)
+    for x in range(45, 60):
+        if x == 55:
+            data[5, 6, 57] = cube[5, 6, 57] = cube[0, 0, 0]
+        data.read_direct(spaced, np.s_[1:, :, x], np.s_[::2, 1::2])
+        np.testing.assert_array_equal(spaced[::2, 1::2], cube[1:, :, x])
+    assert not np.count_nonzero(spaced[1::2]) + np.count_nonzero(spaced[:, ::2])
+
+
 def test_several_datasets_in_one_call(file):
     datasets = [file["grid"], file.create_dataset("line", (3,), "f8")]
     ids = np.array([dataset.id.id for dataset in datasets])

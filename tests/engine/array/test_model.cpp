@@ -80,6 +80,39 @@ TEST_CASE("large chunks, which are split among threads or read in place, agree w
     }
 }
 
+TEST_CASE("steps along the last dimension, between writes and resizes, agree with a model", "[threads]") {
+    for (unsigned seed = 0; seed < 12; ++seed) {
+        CAPTURE(seed);
+        Dice dice(seed);
+        Shape shape{dice.between(16, 20), dice.between(68, 75), dice.between(8, 45)};
+        Setup setup{shape, {dice.between(5, 16), dice.between(30, 75), dice.between(1, 40)}};
+        setup.compressed = dice.below(2) == 0;
+        setup.remote = dice.below(2) == 0;
+        setup.cache = std::array<std::uint64_t, 3>{60'000, 200'000, 8U << 20U}[dice.below(3)];
+        const Rig rig(setup);
+        Values model = populate(rig);
+        Array array = rig.open();
+        const Index step = dice.between(1, 3);
+        const Span rows = dice.below(2) == 0 ? Span{1, 1, 1, 15} : Span{0, 4, 4, 2};
+        for (Index x = dice.below(3); x < shape[2]; x += step) {
+            const std::vector<Span> plane{rows, {0, 1, 1, shape[1]}, {x, 1, 1, 1}};
+            Values expected;
+            for_each_run(Hyperslab(plane), shape, [&](Run run) { expected.push_back(model[run.offset]); });
+            REQUIRE((read(array, plane) == expected));
+            const Index action = dice.below(16);
+            if (action == 0 && x + step < shape[2]) {
+                write(array, box({1, 0, x + step}, {1, 1, 1}), {1});
+                model[shape[1] * shape[2] + x + step] = 1;
+            } else if (action == 1) {
+                const Shape cut{shape[0], shape[1], x + 1};
+                array.resize(cut);
+                array.resize(shape);
+                model = reshaped(reshaped(model, shape, cut), cut, shape);
+            }
+        }
+    }
+}
+
 TEST_CASE("a rectilinear grid is read, and writing to it is refused by name") {
     const Setup setup{.shape = {5}, .chunk = {3}, .compressed = false};
     const Rig rig(setup);

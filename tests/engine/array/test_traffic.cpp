@@ -150,6 +150,21 @@ TEST_CASE("a scan is read ahead, and fetches each chunk once", "[threads]") {
     CHECK(rig.store->count(StoreCall::get) == 100);
 }
 
+TEST_CASE("steps along the last dimension are gathered within the cache, several to a fetch") {
+    const Setup setup{.shape = {1000, 64}, .chunk = {1000, 64}, .cache = 160'000, .threads = 1};
+    const Rig rig(setup);
+    populate(rig);
+    {
+        Array array = rig.open();
+        for (Index x = 0; x < 64; ++x) {
+            REQUIRE(read(array, box({0, x}, {1000, 1})).back() == 100 + 999 * 64 + x);
+            REQUIRE(cached_bytes() <= setup.cache);
+        }
+    }
+    CHECK(rig.store->count(StoreCall::get) == 2 + 64 / 8);  // a quarter of the cache holds eight of them
+    CHECK(cached_bytes() == 0);
+}
+
 TEST_CASE("a huge array costs only what is touched") {
     const Rig rig({.shape = {1'000'000, 1'000'000, 1000}, .chunk = {4, 4, 4}});
     Array array = rig.open();
