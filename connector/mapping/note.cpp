@@ -43,14 +43,11 @@ bool is_document_name(const std::string& name) {
 
 bool is_ours(const std::string& name) { return name == reserved_name || name.starts_with(escape_prefix); }
 
-}  // namespace
-
-Json read_note(const Json& attributes) {
-    const Json& text = member(attributes, reserved_name);
-    if (!text.is_string()) return {};
+Json parse_note(std::string_view text) {
+    if (text.empty()) return {};
     Json note;
     try {
-        note = parse_json(text.get_ref<const std::string&>());
+        note = parse_json(text);
     } catch (const Error&) {
         return {};
     }
@@ -61,6 +58,20 @@ Json read_note(const Json& attributes) {
              note_version, ": upgrade h5zarr");
     }
     return note;
+}
+
+std::string_view note_text(const Json& attributes) {
+    const Json& text = member(attributes, reserved_name);
+    return text.is_string() ? text.get_ref<const std::string&>() : std::string_view();
+}
+
+}  // namespace
+
+Json read_note(const Json& attributes) { return parse_note(note_text(attributes)); }
+
+Json read_note_to_load(const Json& attributes, const Store& store) {
+    if (store.is_remote()) return read_note(attributes);
+    return parse_note(without_strings_in(note_text(attributes), "members"));
 }
 
 void write_note(Json& attributes, Json note) {

@@ -7,6 +7,7 @@
 
 #include "base/json.hpp"
 #include "format/document.hpp"
+#include "store/store.hpp"
 
 namespace h5zarr {
 
@@ -15,6 +16,9 @@ inline constexpr const char* reserved_name = "_hdf5";
 
 /// A node's note; null where it has none that parses. Throws on a later format version than ours.
 Json read_note(const Json& attributes);
+/// The note of a node that is being loaded. Only a remote store may need the hint of its members' names: elsewhere that
+/// is left empty, so that the cost of passing through a group does not grow with it.
+Json read_note_to_load(const Json& attributes, const Store& store);
 /// Stores a note, with the format version.
 void write_note(Json& attributes, Json note);
 

@@ -15,7 +15,7 @@ namespace {
 constexpr const char* root_array_name = "data";
 
 void interpret_document(const File& file, Document& document, StoredMember& found) {
-    found.note = read_note(document.attributes);
+    found.note = read_note_to_load(document.attributes, file.hierarchy->store());
     read_link_fields(found.note, found.link);
     if (document.is_array) {
         found.kind = NodeKind::dataset;

@@ -92,7 +92,7 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
     file->unlinked_group = file->team->broadcast(new_unlinked_key());
 
     const Document& root = file->hierarchy->root();
-    const Json note = root.is_array ? Json() : read_note(root.attributes);
+    const Json note = root.is_array ? Json() : read_note_to_load(root.attributes, file->hierarchy->store());
     const Hid creation(fcpl == H5P_DEFAULT ? H5Pcreate(H5P_FILE_CREATE) : H5Pcopy(fcpl));
     set_order_tracking(creation, note, NodeKind::group);
     void* raw = create_mirror(call, creation);

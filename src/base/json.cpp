@@ -58,7 +58,7 @@ class JsonBuilder {
 public:
     JsonBuilder(Json& root, const std::vector<Json>& nulls) : next_(&root), nulls_(nulls) {}
 
-    bool null() { return add(nulls_.at(nulls_seen_++)); }
+    bool null() { return add(nulls_.empty() ? Json() : nulls_.at(nulls_seen_++)); }
     bool boolean(bool value) { return add(value); }
     bool number_integer(std::int64_t value) { return add(value); }
     bool number_unsigned(std::uint64_t value) { return add(value); }
@@ -144,11 +144,34 @@ void append_json(std::string& out, const Json& value, int indent, std::size_t de
 }  // namespace
 
 Json parse_json(std::string_view text) {
-    const StrictJson strict = without_bare_words(text);
+    const bool has_words =
+        text.find("NaN") != std::string_view::npos || text.find("Infinity") != std::string_view::npos;
+    const StrictJson strict = has_words ? without_bare_words(text) : StrictJson();
     Json root;
     JsonBuilder builder(root, strict.nulls);
-    Json::sax_parse(strict.text, &builder);
+    Json::sax_parse(has_words ? strict.text : text, &builder);
     return root;
+}
+
+std::string without_strings_in(std::string_view object, std::string_view name) {
+    const std::string opening = concat('"', name, "\":[");
+    std::ptrdiff_t depth = 0;
+    for (std::size_t at = 0; at < object.size();) {
+        const char letter = object[at];
+        if (depth == 1 && object.substr(at).starts_with(opening)) {
+            const std::size_t first = at + opening.size();
+            std::size_t end = first;
+            while (end < object.size() && (object[end] == '"' || object[end] == ',')) {
+                end = object[end] == '"' ? end_of_string(object, end) : end + 1;
+            }
+            if (!object.substr(end).starts_with(']')) break;
+            return std::string(object.substr(0, first)).append(object.substr(end));
+        }
+        if (letter == '{' || letter == '[') ++depth;
+        if (letter == '}' || letter == ']') --depth;
+        at = letter == '"' ? end_of_string(object, at) : at + 1;
+    }
+    return std::string(object);
 }
 
 std::string dump_json(const Json& value, int indent) {

@@ -13,6 +13,9 @@ inline constexpr std::size_t max_json_depth = 256;
 /// Parses JSON as real writers save it: a bare NaN or Infinity becomes a number. Refuses nesting past the limit.
 Json parse_json(std::string_view text);
 
+/// A compact object's text with its list of strings called `name` emptied, which is far quicker than parsing that.
+std::string without_strings_in(std::string_view object, std::string_view name);
+
 /// The inverse of `parse_json`: a number that is not finite is written bare, as it came. A negative indent gives
 /// one line.
 std::string dump_json(const Json& value, int indent = -1);

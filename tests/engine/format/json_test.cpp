@@ -18,6 +18,14 @@ TEST_CASE("bare NaN and Infinity are numbers, and are written back as they came"
     CHECK(dump_json(value["b"], 2) == value["b"].dump(2));
 }
 
+TEST_CASE("only the outermost object's own list of strings is emptied") {
+    CHECK(without_strings_in(R"({"a":[{"m":["x"]}],"b":"\"m\":[","m":["]","\"",""],"z":1})", "m") ==
+          R"({"a":[{"m":["x"]}],"b":"\"m\":[","m":[],"z":1})");
+    for (const char* text : {"", R"({"m":["x",1]})", R"({"m":["x)", R"({"m":[)", R"({"mm":["x"]})", R"({"m":"x"})"}) {
+        CHECK(without_strings_in(text, "m") == text);
+    }
+}
+
 TEST_CASE("JSON may begin with a byte order mark") { CHECK(parse_json("\xEF\xBB\xBF{\"a\": 1}\r\n")["a"] == 1); }
 
 TEST_CASE("what is not JSON, or is nested too deep, is refused") {
