@@ -62,15 +62,6 @@ void* dataset_create(void* object, const H5VL_loc_params_t* location, const char
     });
 }
 
-void* dataset_open(void* object, const H5VL_loc_params_t* location, const char* name, hid_t dapl, hid_t dxpl,
-                   void** /*request*/) noexcept {
-    return guarded(object, [&] {
-        const Place at(object, location, Aim::object, name, dapl);
-        at.require_openable();
-        return at.opened(native().dataset_cls.open(at.raw, &at.where, at.name, dapl, dxpl, nullptr), H5I_DATASET);
-    });
-}
-
 /// H5Dread and H5Dwrite, for one dataset or several.
 template <class Bytes, auto NativeCall, void (*Transfer)(const TransferCall&, Bytes*)>
 herr_t dataset_transfer(std::size_t count, void** objects, hid_t* types, hid_t* memory_spaces, hid_t* file_spaces,
@@ -220,7 +211,7 @@ herr_t dataset_optional(void* object, H5VL_optional_args_t* call, hid_t dxpl, vo
 
 H5VL_dataset_class_t dataset_callbacks() {
     return {dataset_create,
-            dataset_open,
+            open_callback<&H5VL_class_t::dataset_cls, H5I_DATASET>,
             dataset_transfer<void, &H5VL_dataset_class_t::read, read_dataset>,
             dataset_transfer<const void, &H5VL_dataset_class_t::write, write_dataset>,
             dataset_get,

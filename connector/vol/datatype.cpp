@@ -27,15 +27,6 @@ void* datatype_commit(void* object, const H5VL_loc_params_t* location, const cha
     });
 }
 
-void* datatype_open(void* object, const H5VL_loc_params_t* location, const char* name, hid_t tapl, hid_t dxpl,
-                    void** /*request*/) noexcept {
-    return guarded(object, [&] {
-        const Place at(object, location, Aim::object, name, tapl);
-        at.require_openable();
-        return at.opened(native().datatype_cls.open(at.raw, &at.where, at.name, tapl, dxpl, nullptr), H5I_DATATYPE);
-    });
-}
-
 herr_t datatype_specific(void* object, H5VL_datatype_specific_args_t* args, hid_t dxpl, void** /*request*/) noexcept {
     Handle* handle = in_store(object);
     if (handle == nullptr) return native().datatype_cls.specific(raw_of(object), args, dxpl, nullptr);
@@ -47,8 +38,12 @@ herr_t datatype_specific(void* object, H5VL_datatype_specific_args_t* args, hid_
 
 H5VL_datatype_class_t datatype_callbacks() {
     constexpr auto group = &H5VL_class_t::datatype_cls;
-    return {datatype_commit,   datatype_open, pass_on<group, &H5VL_datatype_class_t::get>,
-            datatype_specific, nullptr,       close_callback<group>};
+    return {datatype_commit,
+            open_callback<group, H5I_DATATYPE>,
+            pass_on<group, &H5VL_datatype_class_t::get>,
+            datatype_specific,
+            nullptr,
+            close_callback<group>};
 }
 
 }  // namespace h5zarr

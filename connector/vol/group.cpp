@@ -28,15 +28,6 @@ void* group_create(void* object, const H5VL_loc_params_t* location, const char* 
     });
 }
 
-void* group_open(void* object, const H5VL_loc_params_t* location, const char* name, hid_t gapl, hid_t dxpl,
-                 void** /*request*/) noexcept {
-    return guarded(object, [&] {
-        const Place at(object, location, Aim::object, name, gapl);
-        at.require_openable();
-        return at.opened(native().group_cls.open(at.raw, &at.where, at.name, gapl, dxpl, nullptr), H5I_GROUP);
-    });
-}
-
 herr_t group_get(void* object, H5VL_group_get_args_t* args, hid_t dxpl, void** /*request*/) noexcept {
     return guarded(object, [&] {
         if (args->op_type != H5VL_GROUP_GET_INFO) {
@@ -92,8 +83,9 @@ herr_t group_optional(void* object, H5VL_optional_args_t* call, hid_t dxpl, void
 }  // namespace
 
 H5VL_group_class_t group_callbacks() {
-    return {group_create,   group_open,     group_get,
-            group_specific, group_optional, close_callback<&H5VL_class_t::group_cls>};
+    return {group_create,   open_callback<&H5VL_class_t::group_cls, H5I_GROUP>,
+            group_get,      group_specific,
+            group_optional, close_callback<&H5VL_class_t::group_cls>};
 }
 
 }  // namespace h5zarr

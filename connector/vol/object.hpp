@@ -1,8 +1,20 @@
 #pragma once
 
-#include "mirror/handle.hpp"
+#include "mirror/place.hpp"
+#include "vol/guard.hpp"
 
 namespace h5zarr {
+
+/// The callback that opens a dataset, a group or a named type by its name.
+template <auto Group, H5I_type_t type>
+void* open_callback(void* object, const H5VL_loc_params_t* location, const char* name, hid_t access, hid_t dxpl,
+                    void** /*request*/) noexcept {
+    return guarded(object, [&] {
+        const Place at(object, location, Aim::object, name, access);
+        at.require_openable();
+        return at.opened((native().*Group).open(at.raw, &at.where, at.name, access, dxpl, nullptr), type);
+    });
+}
 
 /// H5Oflush and H5Orefresh on an object in a store, and their twins for each kind of object.
 void flush_object(Handle& handle);
