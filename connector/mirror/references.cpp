@@ -1,6 +1,7 @@
 #include "mirror/references.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "mapping/note.hpp"
 #include "mapping/region.hpp"
@@ -15,8 +16,36 @@ bool is_null_reference(const std::byte* in, std::size_t size) {
     return std::all_of(in, in + size, [](std::byte byte) { return byte == std::byte{}; });
 }
 
-std::pair<Hid, Json> follow_new_reference(H5R_ref_t reference) {
+/// A copy of a new-style reference. Following one into a closed file opens that file, until the reference is destroyed.
+class OwnReference {
+public:
+    explicit OwnReference(const std::byte* in) {
+        const auto given = load_unaligned<H5R_ref_t>(in);
+        check(H5Rcopy(&given, &value));
+    }
+    ~OwnReference() { H5Rdestroy(&value); }
+    OwnReference(const OwnReference&) = delete;
+    OwnReference& operator=(const OwnReference&) = delete;
+
+    H5R_ref_t value{};
+};
+
+/// After a reference has failed to open. It may stand for nothing only if its file is at hand, and has no such object.
+void require_deleted_target(hid_t location, H5R_ref_t& reference) {
+    const std::string cause = LibraryError().what();
+    std::string file =
+        query_text([&](char* text, std::size_t size) { return H5Rget_file_name(&reference, text, size); });
+    file.resize(std::strlen(file.c_str()));
+    const bool is_at_hand =
+        file == query_text([&](char* text, std::size_t size) { return H5Fget_name(location, text, size); }) ||
+        std::ranges::any_of(open_files(), [&](const auto& open) { return open.second.lock()->name == file; });
+    if (is_at_hand && H5Rget_obj_name(&reference, H5P_DEFAULT, nullptr, 0) <= 0) return;
+    fail(Fault::other, "a reference leads into '", without_secrets(file), "', where its target does not open: ", cause);
+}
+
+std::pair<Hid, Json> follow_new_reference(hid_t location, H5R_ref_t& reference) {
     Hid object = Hid::if_valid(H5Ropen_object(&reference, H5P_DEFAULT, H5P_DEFAULT));
+    if (!object.is_open()) require_deleted_target(location, reference);
     Json detail = Json::object();
     const H5R_type_t type = object.is_open() ? H5Rget_type(&reference) : H5R_BADTYPE;
     if (type == H5R_DATASET_REGION1 || type == H5R_DATASET_REGION2) {
@@ -35,7 +64,10 @@ std::pair<Hid, Json> follow_new_reference(H5R_ref_t reference) {
 std::pair<Hid, Json> follow_reference(hid_t location, const std::byte* in, std::size_t size) {
     if (is_null_reference(in, size)) return {};
     const Quiet quiet;
-    if (size == sizeof(H5R_ref_t)) return follow_new_reference(load_unaligned<H5R_ref_t>(in));
+    if (size == sizeof(H5R_ref_t)) {
+        OwnReference own(in);
+        return follow_new_reference(location, own.value);
+    }
     const H5R_type_t type = size == sizeof(hobj_ref_t) ? H5R_OBJECT1 : H5R_DATASET_REGION1;
     alignas(hobj_ref_t) std::array<std::byte, sizeof(hdset_reg_ref_t)> reference{};
     std::copy_n(in, size, reference.begin());
@@ -81,9 +113,9 @@ Json StoreReferences::encode(const std::byte* in, std::size_t size) {
     H5O_info2_t info{};
     check(H5Oget_info3(object, &info, H5O_INFO_BASIC));
     if (info.fileno != mirror_.file.fileno) {
-        auto reference = load_unaligned<H5R_ref_t>(in);
+        OwnReference own(in);
         const std::string path = query_text(
-            [&](char* text, std::size_t room) { return H5Rget_obj_name(&reference, H5P_DEFAULT, text, room); });
+            [&](char* text, std::size_t room) { return H5Rget_obj_name(&own.value, H5P_DEFAULT, text, room); });
         const std::string file =
             query_text([&](char* text, std::size_t room) { return H5Fget_name(object, text, room); });
         detail.update({{"file", text_to_json(without_secrets(file))}, {"path", text_to_json(path)}});

@@ -24,7 +24,8 @@ private:
 /// "region" or an "attribute".
 void make_reference_to(hid_t object, const Json& detail, std::byte* out, std::size_t size);
 
-/// What a reference leads to: the object, which is empty if there is none, and the detail.
+/// What a reference that was found at `location` leads to: the object, which is empty if the reference is null or its
+/// target was deleted, and the detail. Throws where the target may exist, but does not open.
 std::pair<Hid, Json> follow_reference(hid_t location, const std::byte* in, std::size_t size);
 
 }  // namespace h5zarr

@@ -23,8 +23,14 @@ struct Revision {
 
 Revision revision_of(Mirror& mirror, const std::shared_ptr<Node>& node) {
     Revision revision{node, attribute_owner(mirror.file, *node)};
-    for (const std::string& name : node->changed_attributes)
-        revision.attributes[name] = read_attribute(mirror, *node, name);
+    for (const std::string& name : node->changed_attributes) {
+        try {
+            revision.attributes.emplace(name, read_attribute(mirror, *node, name));
+        } catch (const Error& error) {  // the other attributes are saved all the same
+            revision.failure = std::make_exception_ptr(
+                Error(error.fault(), concat("the attribute ", name, " of ", hdf5_path(*node), ": ", error.what())));
+        }
+    }
     if (revision.attributes.contains("NAME")) {
         const auto type = read_attribute(mirror, *node, "CLASS");
         revision.owner.is_scale = type && is_bookkeeping(*type);

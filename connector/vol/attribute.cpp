@@ -74,8 +74,9 @@ void refuse_references_to_other_stores(Handle& attribute, hid_t type, const void
     H5VL_attr_get_args_t get_space{H5VL_ATTR_GET_SPACE, {}};
     check(native().attr_cls.get(attribute.raw, &get_space, H5P_DEFAULT, nullptr));
     const Index count = Extent::of(Hid(get_space.args.get_space.space_id)).size();
+    const Hid root = Mirror(attribute).open(*attribute.file->root);
     const auto refuse = [&](const std::byte* reference, std::size_t size) {
-        const Hid target = size == sizeof(H5R_ref_t) ? follow_reference(H5I_INVALID_HID, reference, size).first : Hid();
+        const Hid target = size == sizeof(H5R_ref_t) ? follow_reference(root, reference, size).first : Hid();
         H5O_info2_t info{};
         if (target.is_open()) check(H5Oget_info3(target, &info, H5O_INFO_BASIC));
         if (info.fileno != attribute.file->fileno && open_files().contains(info.fileno)) {

@@ -182,6 +182,88 @@ def test_a_reference_between_stores(store, tmp_path):
         call("H5Rdestroy", reference)
 
 
+@pytest.fixture
+def far_reference(tmp_path):
+    """A reference into other.h5, which is closed."""
+    reference = np.zeros(64, "u1")
+    with h5py.File(tmp_path / "other.h5", "w") as other, h5py.File(tmp_path / "holder.h5", "w") as holder:
+        other["far"] = 7
+        call("H5Rcreate_object", other, b"far", 0, reference)
+        call("H5Dwrite", reference_holder(holder, "H5D"), any_reference_type(), 0, 0, 0, reference)
+        call("H5Rdestroy", reference)
+    with h5py.File(tmp_path / "holder.h5") as holder:
+        call("H5Dread", holder["r"], any_reference_type(), 0, 0, 0, reference)
+        yield reference
+        call("H5Rdestroy", reference)
+
+
+def any_reference_type():
+    return hid.in_dll(hdf5, "H5T_STD_REF_g").value
+
+
+def reference_holder(file, interface):
+    arguments = file["/"], b"r", any_reference_type(), h5s.create(h5s.SCALAR), 0, 0
+    if interface == "H5D":
+        return h5py.h5d.DatasetID(call("H5Dcreate2", *arguments, 0, returns=hid))
+    return h5py.h5a.AttrID(call("H5Acreate2", *arguments, returns=hid))
+
+
+def test_a_reference_into_a_file_that_does_not_open_fails_the_write(store, tmp_path, far_reference, capfd):
+    (tmp_path / "other.h5").unlink()
+    with h5py.File(store, "w") as file:
+        with pytest.raises(OSError, match="H5Dwrite"):
+            call("H5Dwrite", reference_holder(file, "H5D"), any_reference_type(), 0, 0, 0, far_reference)
+        assert "other.h5', where its target does not open" in capfd.readouterr().err
+        with pytest.raises(OSError, match="H5Awrite"):
+            call("H5Awrite", reference_holder(file, "H5A"), any_reference_type(), far_reference)
+        assert "other.h5', where its target does not open" in capfd.readouterr().err
+
+
+def test_storing_a_reference_leaves_its_file_closed(store, tmp_path, far_reference):
+    with h5py.File(store, "w") as file:
+        call("H5Dwrite", reference_holder(file, "H5D"), any_reference_type(), 0, 0, 0, far_reference)
+    with h5py.File(tmp_path / "other.h5", "w") as truncated:
+        assert len(truncated) == 0
+
+
+def test_an_attribute_whose_target_has_gone_fails_the_flush_and_nothing_else(store, tmp_path):
+    reference = np.zeros(64, "u1")
+    with h5py.File(store, "w") as file:
+        with h5py.File(tmp_path / "other.h5", "w") as other:
+            call("H5Rcreate_object", other, b"/", 0, reference)
+            call("H5Awrite", reference_holder(file, "H5A"), any_reference_type(), reference)
+            call("H5Rdestroy", reference)
+        file.attrs["beside"] = file.create_group("g").attrs["below"] = 1
+        (tmp_path / "other.h5").unlink()
+        with pytest.raises(RuntimeError, match="attribute r of /: .*other.h5"):
+            file.flush()
+        saved = zarr.open_group(store, mode="r")
+        assert (saved.attrs["beside"], saved["g"].attrs["below"], "r" in saved.attrs) == (1, 1, False)
+        del file.attrs["r"]
+
+
+@pytest.mark.parametrize("reread", [False, True])
+def test_a_new_style_reference_to_a_deleted_object_is_stored_as_null(store, reread):
+    reference, found = np.zeros((2, 64), "u1")
+    with h5py.File(store, "w") as file:
+        file.create_group("g")
+        data, attribute = reference_holder(file, "H5D"), reference_holder(file, "H5A")
+        call("H5Rcreate_object", file, b"g", 0, reference)
+        call("H5Awrite", attribute, any_reference_type(), reference)
+        call("H5Dwrite", data, any_reference_type(), 0, 0, 0, reference)
+        if reread:
+            call("H5Rdestroy", reference)
+            call("H5Dread", data, any_reference_type(), 0, 0, 0, reference)
+        del file["g"]
+        call("H5Dwrite", data, any_reference_type(), 0, 0, 0, reference)
+        call("H5Rdestroy", reference)
+    with h5py.File(store) as file:
+        call("H5Dread", file["r"], any_reference_type(), 0, 0, 0, found)
+        assert not found.any()
+        call("H5Aread", file.attrs.get_id("r"), any_reference_type(), found)
+        assert not found.any()
+
+
 @pytest.mark.parametrize("kind", ["store", "native"])
 def test_new_style_references(kind, request, tmp_path):
     path, any_reference = request.getfixturevalue(kind), hid.in_dll(hdf5, "H5T_STD_REF_g").value
@@ -214,6 +296,7 @@ def test_new_style_references(kind, request, tmp_path):
             assert name_from("H5Rget_attr_name", references[2]) == b"note"
             far = h5py.Dataset(h5py.h5d.DatasetID(call("H5Ropen_object", references[3], 0, 0, returns=hid)))
             assert (far[()], references[4].any()) == (1, False)
+            del far
             call("H5Treclaim", any_reference, space, 0, references)
         call("H5Dread", file["old"], any_reference, 0, 0, 0, references)
         assert name_from("H5Rget_obj_name", references[0], 0) == b"/h"
