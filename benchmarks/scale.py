@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,9 +43,9 @@ def many_nodes(folder: Path, fraction: float) -> Iterator[Row]:
     names = [f"g{n // 1000}/a{n}" for n in range(round(100_000 * fraction))]
     ours, theirs = folder / "ours.zarr", folder / "theirs.zarr"
 
-    def create_ours(path: Path = ours, count: int = len(names)) -> None:
+    def create_ours(path: Path = ours, arrays: list[str] = names) -> None:
         with h5py.File(path, "w") as file:
-            for name in names[:count]:
+            for name in arrays:
                 file.create_dataset(name, (8,), "f4")
 
     def create_theirs() -> None:
@@ -56,12 +57,14 @@ def many_nodes(folder: Path, fraction: float) -> Iterator[Row]:
         with h5py.File(ours) as file:
             file.visit(lambda name: None)
 
-    def open_one(path: Path) -> str:
-        def once() -> None:
-            with h5py.File(path) as file:
-                file["g0/a5"][0]
+    def open_one(path: Path) -> None:
+        with h5py.File(path) as file:
+            file["g0/a5"][0]
 
-        return f"{1000 * min(seconds(once) for _ in range(50)):.2f} ms"
+    def beside_ten(path: Path) -> tuple[str, str]:
+        turns = [[seconds(partial(open_one, store)) for store in (path, folder / "ten.zarr")] for _ in range(500)]
+        large, small = 1000 * np.min(turns, axis=0)
+        return f"{large:.2f} ms", f"one of ten: {small:.2f} ms"
 
     yield (
         f"create {len(names):,} arrays",
@@ -70,8 +73,10 @@ def many_nodes(folder: Path, fraction: float) -> Iterator[Row]:
     )
     listing = seconds(lambda: zarr.open_group(theirs, mode="r").members(max_depth=None))
     yield f"visit {len(names):,} arrays", f"{seconds(visit_ours):.1f} s", f"zarr-python: {listing:.1f} s"
-    create_ours(folder / "ten.zarr", 10)
-    yield f"open one of {len(names):,} arrays", open_one(ours), f"one of ten: {open_one(folder / 'ten.zarr')}"
+    create_ours(folder / "ten.zarr", names[:10])
+    yield f"open one of {len(names):,} arrays, in groups of 1,000", *beside_ten(ours)
+    create_ours(folder / "flat.zarr", [f"g0/a{n}" for n in range(len(names))])
+    yield f"open one of {len(names):,} arrays, in one group", *beside_ten(folder / "flat.zarr")
 
 
 def large_selections(folder: Path, fraction: float) -> Iterator[Row]:

@@ -92,6 +92,7 @@ WORKLOADS: dict[str, Read | Write] = {
     "read, sharded": Read("sharded"),
     "read every 4th element": Read("raw", lambda _: [np.s_[::4, ::4, ::4]]),
     "read 40 planes": Read("zstd", lambda _: [np.s_[:, y] for y in range(80, 120)], rereads=True),
+    "read 75 planes, last axis": Read("zstd", lambda _: [np.s_[..., x] for x in range(200, 275)], rereads=True),
     "read 200 boxes, sharded": Read("sharded", boxes),
     "read 100,000 points": Read("zstd", lambda random: [random.integers(0, SHAPE, (100_000, 3))]),
     "read 500 single elements": Read(
