@@ -16,19 +16,14 @@ bool is_null_reference(const std::byte* in, std::size_t size) {
     return std::all_of(in, in + size, [](std::byte byte) { return byte == std::byte{}; });
 }
 
-/// A copy of a new-style reference. Following one into a closed file opens that file, until the reference is destroyed.
-class OwnReference {
-public:
-    explicit OwnReference(const std::byte* in) {
-        const auto given = load_unaligned<H5R_ref_t>(in);
-        check(H5Rcopy(&given, &value));
-    }
-    ~OwnReference() { H5Rdestroy(&value); }
-    OwnReference(const OwnReference&) = delete;
-    OwnReference& operator=(const OwnReference&) = delete;
-
-    H5R_ref_t value{};
-};
+/// Following a new-style reference into a closed file opens that file, until the reference is released. So a copy is
+/// followed, which `owner` releases.
+H5R_ref_t& copy_reference(const std::byte* in, Elements& owner) {
+    const auto given = load_unaligned<H5R_ref_t>(in);
+    auto* copy = reinterpret_cast<H5R_ref_t*>(owner.at(0));
+    check(H5Rcopy(&given, copy));
+    return *copy;
+}
 
 /// After a reference has failed to open. It may stand for nothing only if its file is at hand, and has no such object.
 void require_deleted_target(hid_t location, H5R_ref_t& reference) {
@@ -65,8 +60,8 @@ std::pair<Hid, Json> follow_reference(hid_t location, const std::byte* in, std::
     if (is_null_reference(in, size)) return {};
     const Quiet quiet;
     if (size == sizeof(H5R_ref_t)) {
-        OwnReference own(in);
-        return follow_new_reference(location, own.value);
+        Elements owner(H5T_STD_REF, 1);
+        return follow_new_reference(location, copy_reference(in, owner));
     }
     const H5R_type_t type = size == sizeof(hobj_ref_t) ? H5R_OBJECT1 : H5R_DATASET_REGION1;
     alignas(hobj_ref_t) std::array<std::byte, sizeof(hdset_reg_ref_t)> reference{};
@@ -113,9 +108,10 @@ Json StoreReferences::encode(const std::byte* in, std::size_t size) {
     H5O_info2_t info{};
     check(H5Oget_info3(object, &info, H5O_INFO_BASIC));
     if (info.fileno != mirror_.file.fileno) {
-        OwnReference own(in);
+        Elements owner(H5T_STD_REF, 1);
+        H5R_ref_t& reference = copy_reference(in, owner);
         const std::string path = query_text(
-            [&](char* text, std::size_t room) { return H5Rget_obj_name(&own.value, H5P_DEFAULT, text, room); });
+            [&](char* text, std::size_t room) { return H5Rget_obj_name(&reference, H5P_DEFAULT, text, room); });
         const std::string file =
             query_text([&](char* text, std::size_t room) { return H5Fget_name(object, text, room); });
         detail.update({{"file", text_to_json(without_secrets(file))}, {"path", text_to_json(path)}});

@@ -164,8 +164,12 @@ def name_from(function, *arguments):
     return text.value
 
 
+def any_reference_type():
+    return hid.in_dll(hdf5, "H5T_STD_REF_g").value
+
+
 def test_a_reference_between_stores(store, tmp_path):
-    any_reference, reference = hid.in_dll(hdf5, "H5T_STD_REF_g").value, np.zeros(64, "u1")
+    any_reference, reference = any_reference_type(), np.zeros(64, "u1")
     with h5py.File(store, "w") as file, h5py.File(tmp_path / "other.zarr", "w") as other:
         other["far"] = 7
         call("H5Rcreate_object", other, b"far", 0, reference)
@@ -195,10 +199,6 @@ def far_reference(tmp_path):
         call("H5Dread", holder["r"], any_reference_type(), 0, 0, 0, reference)
         yield reference
         call("H5Rdestroy", reference)
-
-
-def any_reference_type():
-    return hid.in_dll(hdf5, "H5T_STD_REF_g").value
 
 
 def reference_holder(file, interface):
@@ -266,7 +266,7 @@ def test_a_new_style_reference_to_a_deleted_object_is_stored_as_null(store, rere
 
 @pytest.mark.parametrize("kind", ["store", "native"])
 def test_new_style_references(kind, request, tmp_path):
-    path, any_reference = request.getfixturevalue(kind), hid.in_dll(hdf5, "H5T_STD_REF_g").value
+    path, any_reference = request.getfixturevalue(kind), any_reference_type()
     references = np.zeros((5, 64), "u1")
     with h5py.File(path, "w") as file, h5py.File(tmp_path / "other.h5", "w") as other:
         file["g/data"], other["far"] = np.arange(9), 1
