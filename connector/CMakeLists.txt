@@ -1,58 +1,6 @@
 # All that knows HDF5. Each folder builds on those before it.
-add_library(connector STATIC
-    hdf5/id.cpp
-    hdf5/space.cpp
-    hdf5/team.cpp
-    hdf5/version.cpp
-    mapping/attribute.cpp
-    mapping/creation.cpp
-    mapping/dataset.cpp
-    mapping/filters.cpp
-    mapping/make_type.cpp
-    mapping/note.cpp
-    mapping/plain_attribute.cpp
-    mapping/region.cpp
-    mapping/storage.cpp
-    mapping/type.cpp
-    mapping/value.cpp
-    tree/edit.cpp
-    tree/file.cpp
-    tree/link_table.cpp
-    tree/node.cpp
-    mirror/attributes.cpp
-    mirror/dimension_names.cpp
-    mirror/external.cpp
-    mirror/handle.cpp
-    mirror/implied_scales.cpp
-    mirror/load.cpp
-    mirror/member.cpp
-    mirror/mirror.cpp
-    mirror/place.cpp
-    mirror/references.cpp
-    mirror/save.cpp
-    data/chunks.cpp
-    data/collective.cpp
-    data/converter.cpp
-    data/copy.cpp
-    data/copy_elements.cpp
-    data/properties.cpp
-    data/spaces.cpp
-    data/transfer.cpp
-    vol/api.cpp
-    vol/attribute.cpp
-    vol/change.cpp
-    vol/close.cpp
-    vol/connector.cpp
-    vol/dataset.cpp
-    vol/datatype.cpp
-    vol/file.cpp
-    vol/group.cpp
-    vol/guard.cpp
-    vol/link.cpp
-    vol/object.cpp
-    vol/open.cpp
-    vol/pointer.cpp
-)
+file(GLOB connector_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.cpp)
+add_library(connector STATIC ${connector_sources})
 target_include_directories(connector PUBLIC . include)
 target_compile_definitions(connector PRIVATE H5ZARR_VERSION="${PROJECT_VERSION}")
 # plugin/ decides which HDF5 library it is bound to.

@@ -71,7 +71,7 @@ Hid open_linked_file(const File& from, const std::string& target, const std::str
 
     const bool is_remote = from.hierarchy->store().is_remote();
     const auto names =
-        is_remote ? std::vector{resolve_remote_link(from.location, target)} : local_candidates(from, target, lapl);
+        is_remote ? std::vector{resolve_remote_link(from.location, target, from.options)} : local_candidates(from, target, lapl);
     const Quiet quiet;
     std::string cause = "no such file";
     for (const std::string& name : names) {

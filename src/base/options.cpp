@@ -72,6 +72,15 @@ std::optional<std::string> compressor(std::string_view text) {
     return std::nullopt;
 }
 
+std::optional<std::vector<std::string>> url_prefixes(std::string_view text) {
+    std::vector<std::string> prefixes;
+    for (std::size_t start = 0; start <= text.size(); start += prefixes.back().size() + 1) {
+        prefixes.emplace_back(text.substr(start, text.find(',', start) - start));
+        if (prefixes.back().find("://") == std::string::npos) return std::nullopt;
+    }
+    return prefixes;
+}
+
 template <class T>
 bool assign(T& field, std::optional<T> value) {
     if (value) field = std::move(*value);
@@ -101,7 +110,15 @@ constexpr auto option_rules = std::to_array<OptionRule>({
      [](Options& o, std::string_view v) { return assign(o.shard_bytes, byte_count(v == "off" ? "0" : v)); }},
     {"consolidate", "auto or on",
      [](Options& o, std::string_view v) { return either(o.consolidate, v, "auto", "on"); }},
-    {"sync", "off or on", [](Options& o, std::string_view v) { return either(o.sync, v, "off", "on"); }},
+    {"sync", "off, replace or on",
+     [](Options& o, std::string_view v) {
+         using enum Sync;
+         return assign(o.sync, one_of<Sync>(v, {{"off", off}, {"replace", replace}, {"on", on}}));
+     }},
+    {"writers", "many or one",
+     [](Options& o, std::string_view v) { return either(o.is_only_writer, v, "many", "one"); }},
+    {"allow", "URL prefixes, with commas between",
+     [](Options& o, std::string_view v) { return assign(o.allow, url_prefixes(v)); }},
     {"requests", "a number from 1 to 1024",
      [](Options& o, std::string_view v) { return assign(o.requests, whole_number(v, 1U, 1024U)); }},
     {"timeout", "a time such as 500ms, 30s or 2min, up to a day",

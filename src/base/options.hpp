@@ -4,10 +4,14 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace h5zarr {
 
 enum class LogLevel : std::uint8_t { off, summary, debug };
+
+/// Which keys of a local store are synced: none, those that replace data from before this open, or all.
+enum class Sync : std::uint8_t { off, replace, on };
 
 /// What follows the connector's name in HDF5_VOL_CONNECTOR. docs/options.md describes each.
 struct Options {
@@ -18,7 +22,9 @@ struct Options {
     std::string compress = "none";  ///< a codec's name, or name:level
     std::uint64_t shard_bytes = 0;  ///< 0: no shards
     bool consolidate = false;       ///< also create consolidated metadata; what exists is always kept true
-    bool sync = false;
+    Sync sync = Sync::replace;
+    bool is_only_writer = false;     ///< so that a service with no lock and no conditions will do
+    std::vector<std::string> allow;  ///< URL prefixes to which a remote store's links may also lead
     unsigned requests = 64;
     std::chrono::milliseconds timeout = std::chrono::seconds(30);
     unsigned retries = 6;

@@ -46,12 +46,14 @@ Hierarchy::~Hierarchy() = default;
 
 std::shared_ptr<Hierarchy> Hierarchy::open(std::shared_ptr<Store> store, const Options& options, bool writable) {
     Root root = find_root(*store, !writable && store->is_remote());
+    if (writable) store->begin_writing();
     return std::shared_ptr<Hierarchy>(
         new Hierarchy(std::make_unique<State>(std::move(store), std::move(root), options, writable)));
 }
 
 std::shared_ptr<Hierarchy> Hierarchy::create(std::shared_ptr<Store> store, const Options& options, const Document& root,
                                              bool replace) {
+    store->begin_writing();
     create_root(*store, root, replace);
     auto state = std::make_unique<State>(std::move(store), Root{root, std::nullopt}, options, true);
     state->consolidator.note_new_group("");

@@ -20,7 +20,7 @@ std::shared_ptr<Store> open_plain_store(const std::string& name, const Options& 
         const std::string file = path->substr(0, path->find_last_not_of('/') + 1);
         std::error_code absent;
         if (is_zip_name(file) && !std::filesystem::is_directory(file, absent)) return open_zip_store(file);
-        return std::make_shared<LocalStore>(*path, local::StagingRules{.sync = options.sync});
+        return open_local_store(*path, options);
     }
     const Url url = Url::parse(name).value_or(Url{});
     if (is_zip_name(url.path)) fail(Fault::unsupported, "a zip store must be a local file: download it first");
@@ -52,7 +52,7 @@ std::string without_secrets(const std::string& name) {
     return url->text();
 }
 
-std::string resolve_remote_link(const std::string& store_url, const std::string& target) {
+std::string resolve_remote_link(const std::string& store_url, const std::string& target, const Options& /*options*/) {
     Url url = Url::parse(store_url).value_or(Url{});
     if (const auto absolute = Url::parse(target)) {
         if (absolute->origin() == url.origin()) return target;
@@ -64,6 +64,8 @@ std::string resolve_remote_link(const std::string& store_url, const std::string&
     fail(Fault::denied, "a link in a remote store cannot lead to '", without_secrets(target),
          "', which is a local file or on another host or bucket");
 }
+
+void trust_host_of(const std::string& /*name*/) {}
 
 std::shared_ptr<Store> open_store(const std::string& name, const Options& options) {
     auto store = open_plain_store(name, options);

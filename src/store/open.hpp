@@ -19,8 +19,12 @@ std::optional<std::string> local_path(const std::string& name);
 std::string without_secrets(const std::string& name);
 
 /// Where an external link leads, given the URL of the remote store that holds it. A relative target is a sibling
-/// of the store. Throws where the target is a local file, or on another host or bucket.
-std::string resolve_remote_link(const std::string& store_url, const std::string& target);
+/// of the store. Throws where the target is a local file, or on another host or bucket that `allow` does not list.
+std::string resolve_remote_link(const std::string& store_url, const std::string& target, const Options& options);
+
+/// Records that the program itself named this URL in an open, so that its host may get the HTTP credentials and
+/// headers. A URL that came from a file must never get here. Any other name is ignored.
+void trust_host_of(const std::string& name);
 
 /// The store that a path or URL names. This changes nothing and sends nothing: a local folder is made by the
 /// first put. With the `log` option, the store reports its calls on standard error.

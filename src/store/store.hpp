@@ -61,10 +61,24 @@ struct Entry {
     std::uint64_t size = 0;  ///< of a key, in a deep listing
 };
 
+/// Shows other writers that this process is at work, until it is destroyed or the process ends.
+class Lease {
+public:
+    virtual ~Lease() = default;
+    /// Throws where others may have taken this process for dead, as after a long pause.
+    virtual void check() = 0;
+};
+
+/// Who else has a lease of some name.
+struct LeaseHolders {
+    bool live = false;       ///< another writer holds one now
+    bool abandoned = false;  ///< a killed writer left one, which is now removed
+};
+
 /// Keys and their values. A key is a relative path with '/' between names; a folder is written the same way, with
 /// no trailing slash, and "" is the root. Any thread may call any method, but no callback may call one that waits.
 /// "Not found" is an empty optional; every other failure throws an Error that names the key.
-class Store {
+class Store : public std::enable_shared_from_this<Store> {
 public:
     using GetDone = std::function<void(std::optional<Value>, std::exception_ptr)>;
     using PutDone = std::function<void(std::exception_ptr)>;
@@ -84,6 +98,30 @@ public:
     /// Null where the key is absent. On a remote store this fetches the whole value.
     virtual std::unique_ptr<Snapshot> snapshot(const std::string& key) = 0;
 
+    /// A key's version alone; nothing where it is absent. On a local store this is one system call.
+    virtual std::optional<Version> version(const std::string& key) {
+        const std::optional<Value> value = get({key, {0, 0}});
+        return value ? std::optional(value->version) : std::nullopt;
+    }
+
+    /// Called once, before the first change to a store that is opened or created to write. Throws where the store is
+    /// write-protected, or takes one writer at a time and has another.
+    virtual void begin_writing() {}
+    /// This store, in which the keys below `folder` stay in the folder that is there now, wherever it is moved. A
+    /// write never makes that folder again. Throws Fault::not_found where it is absent. A remote store cannot hold a
+    /// folder, and returns itself.
+    virtual std::shared_ptr<Store> hold_folder(const std::string& /*folder*/) { return shared_from_this(); }
+    /// Any number of writers may hold a lease of one name, which is a key in an array's folder. Once this returns,
+    /// `lease_holders` tells every other open of the store. Leases that were given back leave no key.
+    virtual std::unique_ptr<Lease> take_lease(const std::string& /*name*/) {
+        struct Alone final : Lease {
+            void check() override {}
+        };
+        return std::make_unique<Alone>();
+    }
+    /// Leases that this store object took do not count. A remote store may wait some seconds to tell.
+    virtual LeaseHolders lease_holders(const std::string& /*name*/) { return {}; }
+
     /// Replaces a key atomically, and never in the middle of another writer's `update`.
     virtual void put(const std::string& key, ByteView bytes) = 0;
     virtual void put_async(std::string key, Buffer bytes, PutDone done) = 0;
@@ -95,10 +133,12 @@ public:
     /// Deletes keys. An absent one is no error.
     virtual void erase(std::span<const std::string> keys) = 0;
     /// Deletes a folder and all in it. Where that is not one step, a node's document goes before its chunks, and
-    /// after its members.
+    /// after its members. Throws Fault::partial where some members are gone, and the folder's own document is not.
     virtual void erase_folder(const std::string& folder) = 0;
     /// Moves a folder. A kill may leave both, never neither, and never a document without its chunks. Throws
-    /// Fault::not_found where `from` is absent, and Fault::exists where `to` holds any key.
+    /// Fault::not_found where `from` is absent, and Fault::exists where `to` holds any key. Throws Fault::partial
+    /// where it leaves documents in both; after any other failure, either `from` or `to` is whole and the other has no
+    /// document.
     virtual void rename(const std::string& from, const std::string& to) = 0;
 
     /// What is directly in a folder; nothing if it is absent. Throws Fault::cannot_list on a host with no listing.

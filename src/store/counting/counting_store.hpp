@@ -25,7 +25,7 @@ protected:
 
 private:
     static constexpr std::array call_names = {"get",          "put",    "update", "erase",
-                                              "erase_folder", "rename", "list",   "sync"};
+                                              "erase_folder", "rename", "list",   "sync", "check", "lease"};
 
     LogLevel log_;
     std::string name_;

@@ -23,6 +23,43 @@ private:
 
 }  // namespace
 
+/// Calls on a held folder count as calls on its store.
+class WatchedStore::HeldFolder final : public WatchedStore {
+public:
+    HeldFolder(std::shared_ptr<Store> held, std::shared_ptr<WatchedStore> owner)
+        : WatchedStore(std::move(held)), owner_(std::move(owner)) {
+        traffic_ = owner_->traffic_;
+    }
+
+    [[nodiscard]] bool is_remote() const override { return owner_->is_remote(); }
+
+private:
+    void before(StoreCall call, const std::string& key) override { owner_->before(call, key); }
+
+    std::shared_ptr<WatchedStore> owner_;
+};
+
+std::optional<Version> WatchedStore::version(const std::string& key) {
+    before(StoreCall::check, key);
+    return inner_->version(key);
+}
+
+std::shared_ptr<Store> WatchedStore::hold_folder(const std::string& folder) {
+    before(StoreCall::check, folder);
+    return std::make_shared<HeldFolder>(inner_->hold_folder(folder),
+                                        std::static_pointer_cast<WatchedStore>(shared_from_this()));
+}
+
+std::unique_ptr<Lease> WatchedStore::take_lease(const std::string& name) {
+    before(StoreCall::lease, name);
+    return inner_->take_lease(name);
+}
+
+LeaseHolders WatchedStore::lease_holders(const std::string& name) {
+    before(StoreCall::lease, name);
+    return inner_->lease_holders(name);
+}
+
 std::exception_ptr WatchedStore::try_before(StoreCall call, const std::string& key) {
     try {
         before(call, key);

@@ -10,8 +10,8 @@
 
 namespace h5zarr {
 
-/// The kinds of call on a store. A snapshot is a get, and `put_new` is a put.
-enum class StoreCall : std::uint8_t { get, put, update, erase, erase_folder, rename, list, sync };
+/// The kinds of call on a store. A snapshot is a get, `put_new` is a put, and `version` and `hold_folder` are checks.
+enum class StoreCall : std::uint8_t { get, put, update, erase, erase_folder, rename, list, sync, check, lease };
 
 /// Forwards every call to another store, and tells a subclass of each.
 class WatchedStore : public Store {
@@ -29,6 +29,11 @@ public:
     std::optional<Value> get(const Get& request) final;
     void get_async(Get request, GetDone done) final;
     std::unique_ptr<Snapshot> snapshot(const std::string& key) final;
+    std::optional<Version> version(const std::string& key) final;
+    void begin_writing() final { inner_->begin_writing(); }
+    std::shared_ptr<Store> hold_folder(const std::string& folder) final;
+    std::unique_ptr<Lease> take_lease(const std::string& name) final;
+    LeaseHolders lease_holders(const std::string& name) final;
     void put(const std::string& key, ByteView bytes) final;
     void put_async(std::string key, Buffer bytes, PutDone done) final;
     bool put_new(const std::string& key, ByteView bytes) final;
@@ -46,6 +51,8 @@ protected:
     [[nodiscard]] Traffic& traffic() const { return *traffic_; }
 
 private:
+    class HeldFolder;
+
     std::exception_ptr try_before(StoreCall call, const std::string& key);
 
     std::shared_ptr<Store> inner_;

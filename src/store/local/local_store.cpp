@@ -176,4 +176,8 @@ std::vector<Entry> LocalStore::list_deep(const std::string& folder) {
 
 void LocalStore::sync() {}
 
+std::shared_ptr<Store> open_local_store(const std::string& path, const Options& options) {
+    return std::make_shared<LocalStore>(path, local::StagingRules{.sync = options.sync == Sync::on});
+}
+
 }  // namespace h5zarr

@@ -39,4 +39,6 @@ private:
     std::atomic_flag swept_;
 };
 
+std::shared_ptr<Store> open_local_store(const std::string& path, const Options& options);
+
 }  // namespace h5zarr

@@ -31,14 +31,14 @@ TEST_CASE("a URL is shown without its secrets") {
 }
 
 TEST_CASE("a link from a remote store stays on its host or in its bucket") {
-    CHECK(resolve_remote_link("https://h/d/x.zarr/?sig=1", "a b.zarr") == "https://h/d/a%20b.zarr?sig=1");
-    CHECK(resolve_remote_link("https://h/d/x.zarr", "https://H:443/y.zarr") == "https://H:443/y.zarr");
-    CHECK(resolve_remote_link("s3://b/d/x.zarr", "../../../y.zarr") == "s3://b/y.zarr");
+    CHECK(resolve_remote_link("https://h/d/x.zarr/?sig=1", "a b.zarr", {}) == "https://h/d/a%20b.zarr?sig=1");
+    CHECK(resolve_remote_link("https://h/d/x.zarr", "https://H:443/y.zarr", {}) == "https://H:443/y.zarr");
+    CHECK(resolve_remote_link("s3://b/d/x.zarr", "../../../y.zarr", {}) == "s3://b/y.zarr");
     for (const char* target : {"/etc/x.h5", "file:///x.h5", "https://other/y", "http://h/y", "https://h:1/y",
                                "https://h@other/y", "//other/y", "s3://h/y"}) {
-        CHECK(fault_of([&] { resolve_remote_link("https://h/x.zarr", target); }) == Fault::denied);
+        CHECK(fault_of([&] { resolve_remote_link("https://h/x.zarr", target, {}); }) == Fault::denied);
     }
-    CHECK(fault_of([] { resolve_remote_link("s3://b/x", "s3://c/x"); }) == Fault::denied);
+    CHECK(fault_of([] { resolve_remote_link("s3://b/x", "s3://c/x", {}); }) == Fault::denied);
 }
 
 TEST_CASE("a bucket's URL follows from its region, or from the endpoint") {
