@@ -45,7 +45,10 @@ class Library:
     def _connector(self) -> ctypes.PyDLL:
         """This library's own copy of the connector."""
         self._check(self._calls.H5open())
-        connector_for = ctypes.PyDLL(str(plugin_folder() / "libh5zarr.so")).h5zarr_connector_for
+        plugin = ctypes.PyDLL(str(plugin_folder() / "libh5zarr.so"))
+        if not hasattr(plugin, "h5zarr_connector_for"):
+            return plugin  # a checkout's build, which is linked with its one HDF5
+        connector_for = plugin.h5zarr_connector_for
         connector_for.restype = ctypes.c_void_p
         handle = connector_for(self._calls.H5open)
         if not handle:

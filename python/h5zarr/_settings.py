@@ -13,7 +13,7 @@ DEFAULT_FOLDERS = (os.path.join(sys.prefix, "lib/hdf5/plugin"), "/usr/local/hdf5
 
 def plugin_folder() -> Path:
     """The folder to put on HDF5_PLUGIN_PATH."""
-    return Path(__file__).resolve().with_name("plugin")
+    return Path(__file__).with_name("plugin").resolve()
 
 
 def is_selected() -> bool:
