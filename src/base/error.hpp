@@ -9,7 +9,7 @@
 namespace h5zarr {
 
 /// What went wrong, as far as a caller may act on it.
-/// `partial`: a change of many keys stopped halfway, and could not be taken back.
+/// `partial`: a change may have been made, in whole or in part, though it failed.
 enum class Fault : std::uint8_t { other, not_found, exists, denied, unsupported, damaged, cannot_list, partial };
 
 /// The one exception of h5zarr. Its text names the key and the cause; the C boundary adds the store.

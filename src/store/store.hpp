@@ -58,7 +58,9 @@ public:
 struct Entry {
     std::string name;  ///< relative to the listed folder
     bool is_folder = false;
-    std::uint64_t size = 0;  ///< of a key, in a deep listing
+    std::uint64_t size = 0;     ///< of a key, in a deep listing
+    bool is_link = false;       ///< in `list_for_erase`: a symbolic link, which may stand for a key or a folder
+    bool is_protected = false;  ///< in `list_for_erase`: it or its folder is write-protected
 };
 
 /// Shows other writers that this process is at work, until it is destroyed or the process ends.
@@ -145,6 +147,8 @@ public:
     virtual std::vector<Entry> list(const std::string& folder) = 0;
     /// Every key below a folder, with its size.
     virtual std::vector<Entry> list_deep(const std::string& folder) = 0;
+    /// Every key that `erase_folder` would delete. No symbolic link is followed, and sizes may be left out.
+    virtual std::vector<Entry> list_for_erase(const std::string& folder) { return list_deep(folder); }
 
     /// Called at flush and close. With `sync=on`, returns once all that was written would survive a power loss.
     virtual void sync() = 0;

@@ -24,8 +24,8 @@ protected:
     void before(StoreCall call, const std::string& key) override;
 
 private:
-    static constexpr std::array call_names = {"get",          "put",    "update", "erase",
-                                              "erase_folder", "rename", "list",   "sync", "check", "lease"};
+    static constexpr std::array call_names = {"get",    "put",  "update", "erase", "erase_folder",
+                                              "rename", "list", "sync",   "check", "lease"};
 
     LogLevel log_;
     std::string name_;

@@ -153,6 +153,11 @@ std::vector<Entry> WatchedStore::list_deep(const std::string& folder) {
     return inner_->list_deep(folder);
 }
 
+std::vector<Entry> WatchedStore::list_for_erase(const std::string& folder) {
+    before(StoreCall::list, folder);
+    return inner_->list_for_erase(folder);
+}
+
 void WatchedStore::sync() {
     before(StoreCall::sync, "");
     inner_->sync();

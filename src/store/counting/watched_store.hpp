@@ -43,6 +43,7 @@ public:
     void rename(const std::string& from, const std::string& to) final;
     std::vector<Entry> list(const std::string& folder) final;
     std::vector<Entry> list_deep(const std::string& folder) final;
+    std::vector<Entry> list_for_erase(const std::string& folder) final;
     void sync() final;
 
 protected:
