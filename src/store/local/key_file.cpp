@@ -6,8 +6,8 @@
 #include <array>
 #include <climits>
 
-#include "base/error.hpp"
 #include "store/keys.hpp"
+#include "store/local/key_path.hpp"
 
 namespace h5zarr::local {
 namespace {
@@ -18,6 +18,9 @@ void read_pieces(int file, std::span<iovec> pieces, std::uint64_t offset, const 
         const ssize_t count =
             ::preadv(file, pieces.data(), static_cast<int>(pieces.size()), static_cast<off_t>(offset));
         if (count < 0 && errno == EINTR) continue;
+        if (count < 0 && errno == ESTALE) {
+            throw StaleFile(Fault::other, concat("'", key, "' was replaced while it was read: Stale file handle"));
+        }
         if (count < 0) fail_system("read", key);
         if (count == 0) fail(Fault::damaged, "'", key, "' was cut short while it was read");
         auto left = static_cast<std::size_t>(count);
@@ -32,26 +35,29 @@ void read_pieces(int file, std::span<iovec> pieces, std::uint64_t offset, const 
 
 }  // namespace
 
-std::unique_ptr<KeyFile> KeyFile::open(int folder, const std::string& path, int access, const std::string& key) {
-    const int flags = access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
-    Descriptor file(::openat(folder, path.c_str(), flags | O_NOFOLLOW));
-    if (!file && errno == ELOOP) {
-        // A broken link, as git-annex leaves for content that was not fetched, must not read as fill values.
-        file = Descriptor(::openat(folder, path.c_str(), flags));
-        if (!file && was_absent()) fail(Fault::damaged, "'", key, "' is a symbolic link that leads nowhere");
-    }
-    if (!file && was_absent()) return nullptr;
-    if (!file) fail_system(access == O_RDONLY ? "read" : "write", key);
-    return std::make_unique<KeyFile>(std::move(file), key);
+Version file_version(std::uint64_t inode, std::uint64_t size, std::int64_t seconds, std::int64_t nanoseconds) {
+    return concat(inode, '-', size, '-', seconds, '.', nanoseconds);
 }
 
-KeyFile::KeyFile(Descriptor file, std::string key) : file_(std::move(file)), key_(std::move(key)) {
-    if (::fstat(file_.get(), &status_) != 0) fail_system("read", key_);
-    if (!S_ISREG(status_.st_mode)) fail(Fault::damaged, "'", key_, "' is not a regular file");
+std::unique_ptr<KeyFile> KeyFile::open(int folder, const char* path, int access, const std::string& key) {
+    const int flags = access | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+    for (int retry = 0;; ++retry) {
+        Descriptor file(::openat(folder, path, flags | O_NOFOLLOW));
+        if (!file && errno == ELOOP) {
+            file = Descriptor(::openat(folder, path, flags));
+            if (!file && was_absent()) fail_broken_link(key);
+        }
+        if (!file && was_absent()) return nullptr;
+        if (struct stat status{}; file && ::fstat(file.get(), &status) == 0) {
+            if (!S_ISREG(status.st_mode)) fail(Fault::damaged, "'", key, "' is not a regular file");
+            return std::make_unique<KeyFile>(std::move(file), key, status);
+        }
+        if (errno != ESTALE || retry == stale_retries) fail_system(access == O_RDONLY ? "read" : "write", key);
+    }
 }
 
 Version KeyFile::version() const {
-    return concat(status_.st_ino, '-', status_.st_size, '-', status_.st_mtim.tv_sec, '.', status_.st_mtim.tv_nsec);
+    return file_version(status_.st_ino, size(), status_.st_mtim.tv_sec, status_.st_mtim.tv_nsec);
 }
 
 void KeyFile::read(std::span<const Scatter> parts) const {

@@ -1,25 +1,24 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "store/local/file_lock.hpp"
 #include "store/local/key_file.hpp"
+#include "store/local/key_path.hpp"
 
 namespace h5zarr::local {
 
 /// The right to replace or delete a key that exists.
 ///
-/// The lock is an open file description lock on the key's own file. So there are no lock files, writers of different
-/// keys never meet, threads exclude each other as processes do, network file systems carry it to other nodes, and it
-/// ends with its process. The holder before us may have replaced the file while we waited: then we start again on
-/// the new one. An absent key needs no lock, because it is only ever made by a call that fails if it exists.
+/// The lock is on the key's own file. So there are no lock files, and writers of different keys never meet. The holder
+/// before us may have replaced the file while we waited: then we start again on the new one. An absent key needs no
+/// lock, because it is only ever made by a call that fails if it exists.
 class KeyLock {
 public:
     /// Waits for the lock. The result is false where the key is absent.
-    KeyLock(const std::string& path, const std::string& key);
-    KeyLock(const KeyLock&) = delete;
-    KeyLock& operator=(const KeyLock&) = delete;
-    ~KeyLock() { release(); }
+    explicit KeyLock(const KeyPath& path);
 
     explicit operator bool() const { return file_ != nullptr; }
     [[nodiscard]] const KeyFile& file() const { return *file_; }
@@ -28,12 +27,10 @@ public:
     [[nodiscard]] const std::string& name() const { return name_; }
 
 private:
-    bool wait_for_current_file(const std::string& key);
-    void release();
-
     Descriptor folder_;
     std::string name_;
     std::unique_ptr<KeyFile> file_;
+    std::optional<FileLock> lock_;
 };
 
 }  // namespace h5zarr::local

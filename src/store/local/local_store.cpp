@@ -1,102 +1,187 @@
 #include "store/local/local_store.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
-#include <cstdio>
-#include <filesystem>
 #include <map>
+#include <system_error>
 
 #include "base/error.hpp"
-#include "store/keys.hpp"
-#include "store/local/tree.hpp"
+#include "store/local/folders.hpp"
+#include "store/local/leases.hpp"
+#include "store/local/listing.hpp"
 
 namespace h5zarr {
 namespace {
 
-std::string absolute_root(const std::string& path) {
-    if (path.empty() || path.find('\0') != std::string::npos) {
-        fail(Fault::not_found, "a store's path is empty or holds a NUL");
-    }
-    std::filesystem::path root;
-    for (const auto& name : std::filesystem::absolute(path)) {
-        if (!name.empty() && name != ".") root /= name;
-    }
-    if (!root.has_filename()) fail(Fault::unsupported, "the file system's root cannot be a store");
-    return root;
-}
-
-bool is_symbolic_link(const std::string& path) {
-    struct stat status{};
-    return ::lstat(path.c_str(), &status) == 0 && S_ISLNK(status.st_mode);
-}
-
-void erase_file(int folder, const std::string& path, const std::string& key) {
-    const std::string name = last_name_of(key);
+void erase_file(int folder, const local::KeyPath& path) {
+    const std::string name = path.name();
     struct stat status{};
     std::optional<local::KeyLock> lock;
     if (::fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) {
-        if (S_ISREG(status.st_mode) && !lock.emplace(path, key)) return;
+        if (S_ISREG(status.st_mode) && !lock.emplace(path)) return;
         if (::unlinkat(folder, name.c_str(), 0) == 0) return;
     }
-    if (errno != ENOENT) local::fail_system("delete", key);
+    if (errno != ENOENT) local::fail_system("delete", path.key);
+    local::confirm_absence(path.parent());
+}
+
+/// Fault::denied is reported as EACCES. Any other cause is spelled as HDF5 spells it, which is where h5py finds it.
+[[noreturn]] void fail_write_protected(const std::string& subject, int cause) {
+    const std::string message = concat(subject, " is write-protected");
+    if (cause == EACCES) fail(Fault::denied, message);
+    fail(Fault::other, message, ", errno = ", cause, ", error message = '", std::generic_category().message(cause),
+         "'");
 }
 
 }  // namespace
 
-LocalStore::LocalStore(const std::string& path, local::StagingRules rules)
-    : root_(absolute_root(path)),
-      inner_trash_(concat(root_, '/', local::temporary_prefix, "trash")),
-      outer_trash_(concat(parent_of(root_), '/', local::temporary_prefix, last_name_of(root_))),
-      rules_(rules) {
-    rules_.unnamed = rules.unnamed && ::access("/proc/self/fd", X_OK) == 0;
-}
+struct LocalStore::Shared {
+    Shared(const std::string& path, local::StagingRules rules) : root(path), staging(rules) {}
 
-std::string LocalStore::path_of(const std::string& key) const {
-    check_key(key);
-    return join_key(root_, key);
-}
-
-local::StagedFile LocalStore::stage(const std::string& key, ByteView bytes) {
-    check_key(key);
-    if (!swept_.test_and_set()) {
-        try {
-            for (const auto& trash : {inner_trash_, outer_trash_}) local::remove_tree(AT_FDCWD, trash, trash);
-        } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what a killed delete left must not stop a write
+    /// The move or delete has happened, so a failure to sync it is the next flush's to report.
+    void sync_after_change(const local::KeyPath& folder) {
+        if (staging.syncs_all() && !local::sync_folder(folder.base, folder.relative()) && !local::was_absent()) {
+            sync_failure = errno;
         }
     }
-    return {root_, key, bytes, rules_};
+
+    local::RootFolder root;
+    local::Staging staging;
+    const std::string lease_owner = local::unique_name();
+    std::atomic_flag has_emptied_trash;
+    std::atomic<int> sync_failure = 0;  ///< an errno that `sync` has yet to report
+};
+
+struct LocalStore::HeldFolder {
+    std::string folder;
+    local::Descriptor descriptor;
+    std::shared_ptr<const HeldFolder> outer;  ///< what the store held on which this was taken
+};
+
+LocalStore::LocalStore(const std::string& path, local::StagingRules rules)
+    : shared_(std::make_shared<Shared>(path, rules)) {}
+
+std::string LocalStore::name() const { return shared_->root.path(); }
+
+std::optional<local::KeyPath> LocalStore::locate(const std::string& key) const {
+    for (const HeldFolder* held = held_.get(); held != nullptr; held = held->outer.get()) {
+        const std::size_t length = held->folder.size();
+        if (key.starts_with(held->folder) && (key.size() == length || key[length] == '/')) {
+            return local::KeyPath{held->descriptor.get(), key, length + 1};
+        }
+    }
+    std::optional<local::KeyPath> path = shared_->root.find();
+    if (path) path->key = key;
+    return path;
+}
+
+local::KeyPath LocalStore::locate_to_write(const std::string& key) const {
+    check_key(key);
+    const local::KeyPath root = shared_->root.find_or_make(shared_->staging.syncs_all());
+    if (!shared_->has_emptied_trash.test_and_set()) local::empty_trash(root, name());
+    local::KeyPath path = locate(key).value();
+    return path.is_base() ? root.child(key) : path;
+}
+
+std::optional<Value> LocalStore::get(const Get& request) {
+    for (int retry = 0;; ++retry) {
+        try {
+            return ImmediateStore::get(request);
+        } catch (const local::StaleFile&) {
+            if (retry == local::stale_retries) throw;
+        }
+    }
 }
 
 std::unique_ptr<Snapshot> LocalStore::snapshot(const std::string& key) {
-    return local::KeyFile::open(AT_FDCWD, path_of(key), O_RDONLY, key);
+    check_key(key);
+    const std::optional<local::KeyPath> path = locate(key);
+    if (!path) return nullptr;
+    auto file = local::KeyFile::open(path->base, path->relative(), O_RDONLY, key);
+    if (!file) local::confirm_absence(path->parent());
+    return file;
 }
 
-void LocalStore::put(const std::string& key, ByteView bytes) {
-    local::StagedFile staged = stage(key, bytes);
-    while (!staged.create()) {
-        if (const local::KeyLock lock{path_of(key), key}) {
-            staged.replace(lock);
-            return;
+std::optional<Version> LocalStore::version(const std::string& key) {
+    check_key(key);
+    const std::optional<local::KeyPath> path = locate(key);
+    if (!path) return std::nullopt;
+    // Unlike a plain stat, this asks an NFS server, and not the client's cache.
+    constexpr unsigned wanted = STATX_TYPE | STATX_INO | STATX_SIZE | STATX_MTIME;
+    if (struct statx status{};
+        ::statx(path->base, path->relative(), AT_STATX_FORCE_SYNC, wanted, &status) == 0 && S_ISREG(status.stx_mode)) {
+        return local::file_version(status.stx_ino, status.stx_size, status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec);
+    }
+    const auto file = snapshot(key);
+    return file ? std::optional(file->version()) : std::nullopt;
+}
+
+void LocalStore::begin_writing() {
+    if (const std::optional<local::KeyPath> root = shared_->root.find()) {
+        if (const auto key = local::find_write_protected(*root)) {
+            const int cause = errno;
+            fail_write_protected(*key == "." ? "the store's folder" : concat("'", *key, "'"), cause);
         }
+    } else if (local::is_write_protected(AT_FDCWD, (parent_of(name()) + '/').c_str())) {
+        const int cause = errno;
+        fail_write_protected("the folder above the store", cause);
     }
 }
 
-bool LocalStore::put_new(const std::string& key, ByteView bytes) { return stage(key, bytes).create(); }
+std::shared_ptr<Store> LocalStore::hold_folder(const std::string& folder) {
+    check_folder(folder);
+    const std::optional<local::KeyPath> path = locate(folder);
+    if (!path) local::fail_system("open", folder, ENOENT);
+    auto store = std::make_shared<LocalStore>(*this);
+    if (path->is_base()) return store;
+    local::Descriptor opened = path->open(local::hold_flags);
+    if (!opened && errno == ENOTDIR) errno = ENOENT;
+    if (!opened) local::fail_change("open", *path);
+    store->held_ = std::make_shared<HeldFolder>(HeldFolder{folder, std::move(opened), held_});
+    return store;
+}
+
+std::unique_ptr<Lease> LocalStore::take_lease(const std::string& name) {
+    return local::take_lease({shared_, &shared_->root}, locate_to_write(name), shared_->lease_owner);
+}
+
+LeaseHolders LocalStore::lease_holders(const std::string& name) {
+    check_key(name);
+    const std::optional<local::KeyPath> path = locate(name);
+    return path ? local::lease_holders(*path, shared_->lease_owner) : LeaseHolders{};
+}
+
+void LocalStore::put(const std::string& key, ByteView bytes) {
+    const local::KeyPath path = locate_to_write(key);
+    local::StagedFile staged(path, bytes, shared_->staging);
+    while (!staged.create()) {
+        if (const local::KeyLock lock{path}) return staged.replace(lock);
+    }
+}
+
+bool LocalStore::put_new(const std::string& key, ByteView bytes) {
+    const local::KeyPath path = locate_to_write(key);
+    return local::StagedFile(path, bytes, shared_->staging).create();
+}
 
 void LocalStore::update(const std::string& key, const Merge& merge) {
+    check_key(key);
     while (true) {
-        const local::KeyLock lock(path_of(key), key);
+        std::optional<local::KeyLock> lock;
         std::optional<Buffer> current;
-        if (lock) {
-            const Scatter whole{0, current.emplace(lock.file().size()).span()};
-            lock.file().read({&whole, 1});
+        if (const std::optional<local::KeyPath> path = locate(key); path && lock.emplace(*path)) {
+            const Scatter whole{0, current.emplace(lock->file().size()).span()};
+            lock->file().read({&whole, 1});
+        } else if (path) {
+            local::confirm_absence(path->parent());
         }
+        const bool exists = current.has_value();
         const std::optional<Buffer> next = merge(std::move(current));
         if (!next) return;
-        local::StagedFile staged = stage(key, next->view());
-        if (lock) staged.replace(lock);
-        if (lock || staged.create()) return;
+        const local::KeyPath path = locate_to_write(key);
+        local::StagedFile staged(path, next->view(), shared_->staging);
+        if (exists) return staged.replace(*lock);
+        if (staged.create()) return;
     }
 }
 
@@ -104,80 +189,65 @@ void LocalStore::erase(std::span<const std::string> keys) {
     std::map<std::string, std::vector<std::string>> by_folder;
     for (const std::string& key : keys) {
         check_key(key);
-        by_folder[parent_of(key)].push_back(key);
+        by_folder[parent_of(key)].push_back(last_name_of(key));
     }
-    for (const auto& [folder, doomed] : by_folder) {
-        const local::Descriptor opened = local::open_without_links(root_, folder);
-        if (!opened) continue;
-        for (const std::string& key : doomed) erase_file(opened.get(), path_of(key), key);
-        if (rules_.sync && ::fsync(opened.get()) != 0) local::fail_system("sync", folder);
+    for (const auto& [folder, names] : by_folder) {
+        const std::optional<local::KeyPath> path = locate(folder);
+        if (!path) return;
+        const local::Descriptor opened = local::open_without_links(*path);
+        if (!opened) {
+            local::confirm_absence(*path);
+            continue;
+        }
+        for (const std::string& name : names) erase_file(opened.get(), path->child(name));
+        if (shared_->staging.syncs_all() && !local::sync_folder(opened.get(), ".")) local::fail_system("sync", folder);
     }
 }
 
 void LocalStore::erase_folder(const std::string& folder) {
-    if (folder.empty()) {
-        erase_root();
-        return;
-    }
-    const std::string path = path_of(folder);
-    if (struct stat status{}; ::lstat(path.c_str(), &status) != 0 && local::was_absent()) return;
-    const local::Descriptor parent = local::open_without_links(root_, parent_of(folder));
-    const std::string name = last_name_of(folder);
-    if (!parent || local::remove_at_once(parent.get(), name, inner_trash_, folder, rules_.sync)) return;
-    local::remove_tree(parent.get(), name, folder);
-    if (rules_.sync) local::sync_folder(parent_of(path));
-}
-
-void LocalStore::erase_root() {
-    const local::Descriptor root = local::open_without_links(root_, "");
+    check_folder(folder);
+    const bool syncs = shared_->staging.syncs_all();
+    if (folder.empty()) return local::delete_root(shared_->root, syncs);
+    const std::optional<local::KeyPath> root = shared_->root.find();
     if (!root) return;
-    const std::string above = parent_of(root_) + '/';
-    const local::Descriptor parent(::open(above.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!is_symbolic_link(root_) &&
-        local::remove_at_once(parent.get(), last_name_of(root_), outer_trash_, "", rules_.sync)) {
-        return;
-    }
-    // A root that is a link or a mount point, or whose parent is not ours to change, is emptied and may stay.
-    local::remove_contents(root.get(), "");
-    const bool gone = ::rmdir(root_.c_str()) == 0;
-    if (rules_.sync) local::sync_folder(gone ? above : root_);
+    const local::KeyPath path = locate_to_write(folder);
+    local::delete_folder(*root, path, syncs);
+    shared_->sync_after_change(path.parent());
 }
 
 void LocalStore::rename(const std::string& from, const std::string& to) {
     check_move(from, to);
-    const local::Descriptor source = local::open_without_links(root_, parent_of(from));
-    if (!source || ::access(path_of(from).c_str(), F_OK) != 0) local::fail_system("move", from, ENOENT);
-    local::Descriptor target = local::open_without_links(root_, parent_of(to));
-    if (!target) {
-        local::make_folders(root_, parent_of(to), rules_.sync);
-        target = local::open_without_links(root_, parent_of(to));
-    }
-    const auto move = [&] {
-        return ::renameat(source.get(), last_name_of(from).c_str(), target.get(), last_name_of(to).c_str()) == 0;
-    };
-    if (!move()) {
-        if (errno != ENOTEMPTY && errno != EEXIST) local::fail_system("move", from);
-        if (!list_deep(to).empty()) fail(Fault::exists, "cannot move '", from, "': '", to, "' exists");
-        local::remove_tree(target.get(), last_name_of(to), to);
-        if (!move()) local::fail_system("move", from);
-    }
-    if (rules_.sync && (::fsync(target.get()) != 0 || ::fsync(source.get()) != 0)) local::fail_system("sync", to);
+    if (!shared_->root.find()) local::fail_system("move", from, ENOENT);
+    const local::KeyPath source = locate_to_write(from);
+    const local::KeyPath target = locate_to_write(to);
+    local::move_folder(source, target, shared_->staging.syncs_all());
+    for (const local::KeyPath& path : {target, source}) shared_->sync_after_change(path.parent());
 }
 
 std::vector<Entry> LocalStore::list(const std::string& folder) {
     check_folder(folder);
-    return local::list_folder(root_, folder);
+    const std::optional<local::KeyPath> path = locate(folder);
+    return path ? local::list_folder(*path) : std::vector<Entry>();
 }
 
 std::vector<Entry> LocalStore::list_deep(const std::string& folder) {
     check_folder(folder);
-    return local::list_tree(root_, folder);
+    const std::optional<local::KeyPath> path = locate(folder);
+    return path ? local::list_tree(*path) : std::vector<Entry>();
 }
 
-void LocalStore::sync() {}
+std::vector<Entry> LocalStore::list_for_erase(const std::string& folder) {
+    check_folder(folder);
+    const std::optional<local::KeyPath> path = locate(folder);
+    return path ? local::list_tree_for_erase(*path) : std::vector<Entry>();
+}
+
+void LocalStore::sync() {
+    if (const int cause = shared_->sync_failure.exchange(0)) local::fail_system("sync", "", cause);
+}
 
 std::shared_ptr<Store> open_local_store(const std::string& path, const Options& options) {
-    return std::make_shared<LocalStore>(path, local::StagingRules{.sync = options.sync == Sync::on});
+    return std::make_shared<LocalStore>(path, local::StagingRules{.sync = options.sync});
 }
 
 }  // namespace h5zarr

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <atomic>
+#include <memory>
+#include <optional>
 #include <string>
 
 #include "store/immediate_store.hpp"
@@ -9,14 +10,20 @@
 namespace h5zarr {
 
 /// A folder on disk, with a file for each key. A value is written aside and then linked or renamed into place, so
-/// readers need no lock; key_lock.hpp says how writers take turns. With `sync`, each change is on the disk before
+/// readers need no lock; key_lock.hpp says how writers take turns. With `sync=on`, each change is on the disk before
 /// its call returns, which also orders the changes.
 class LocalStore final : public ImmediateStore {
 public:
     LocalStore(const std::string& path, local::StagingRules rules);
 
-    [[nodiscard]] std::string name() const override { return root_; }
+    [[nodiscard]] std::string name() const override;
+    std::optional<Value> get(const Get& request) override;
     std::unique_ptr<Snapshot> snapshot(const std::string& key) override;
+    std::optional<Version> version(const std::string& key) override;
+    void begin_writing() override;
+    std::shared_ptr<Store> hold_folder(const std::string& folder) override;
+    std::unique_ptr<Lease> take_lease(const std::string& name) override;
+    LeaseHolders lease_holders(const std::string& name) override;
     void put(const std::string& key, ByteView bytes) override;
     bool put_new(const std::string& key, ByteView bytes) override;
     void update(const std::string& key, const Merge& merge) override;
@@ -25,18 +32,20 @@ public:
     void rename(const std::string& from, const std::string& to) override;
     std::vector<Entry> list(const std::string& folder) override;
     std::vector<Entry> list_deep(const std::string& folder) override;
+    std::vector<Entry> list_for_erase(const std::string& folder) override;
     void sync() override;
 
 private:
-    [[nodiscard]] std::string path_of(const std::string& key) const;
-    local::StagedFile stage(const std::string& key, ByteView bytes);
-    void erase_root();
+    struct Shared;
+    struct HeldFolder;
 
-    std::string root_;
-    std::string inner_trash_;  ///< where a folder goes while it is deleted
-    std::string outer_trash_;  ///< the same for the root, beside it
-    local::StagingRules rules_;
-    std::atomic_flag swept_;
+    /// Nothing while the root has yet to be made.
+    [[nodiscard]] std::optional<local::KeyPath> locate(const std::string& key) const;
+    /// Makes the root, if it has yet to be made.
+    [[nodiscard]] local::KeyPath locate_to_write(const std::string& key) const;
+
+    std::shared_ptr<Shared> shared_;          ///< by a store and its held folders
+    std::shared_ptr<const HeldFolder> held_;  ///< null for the store itself
 };
 
 std::shared_ptr<Store> open_local_store(const std::string& path, const Options& options);

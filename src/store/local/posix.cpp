@@ -1,9 +1,8 @@
 #include "store/local/posix.hpp"
 
-#include <fcntl.h>
+#include <sys/random.h>
 #include <unistd.h>
 
-#include <random>
 #include <system_error>
 
 #include "base/error.hpp"
@@ -29,9 +28,12 @@ Fault fault_of_errno(int code) {
 
 }  // namespace
 
-std::string unique_temporary_name() {
-    std::random_device entropy;  // a seeded generator would repeat itself in a forked child
-    return concat(temporary_prefix, entropy(), '-', entropy());
+std::string unique_name() {
+    std::uint64_t number = 0;  // from the kernel, since a seeded generator would repeat itself in a forked child
+    while (::getrandom(&number, sizeof number, 0) < 0) {
+        if (errno != EINTR) fail_system("name a temporary file in", "");
+    }
+    return std::to_string(number);
 }
 
 Descriptor::~Descriptor() {
@@ -45,9 +47,17 @@ void fail_system(std::string_view action, std::string_view key, int code) {
     fail(fault_of_errno(code), "cannot ", action, " ", subject, ": ", std::generic_category().message(code));
 }
 
-void sync_folder(const std::string& path) {
-    const Descriptor folder(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    if (!folder || ::fsync(folder.get()) != 0) fail_system("sync", path);
+bool is_write_protected(int base, const char* path) {
+    return ::faccessat(base, path, W_OK, AT_EACCESS) != 0 && fault_of_errno(errno) == Fault::denied;
+}
+
+bool link_open_file(int file, int base, const char* path) {
+    return ::linkat(AT_FDCWD, concat("/proc/self/fd/", file).c_str(), base, path, AT_SYMLINK_FOLLOW) == 0;
+}
+
+bool sync_folder(int base, const char* path) {
+    const Descriptor folder(::openat(base, path, folder_flags));
+    return folder && ::fsync(folder.get()) == 0;
 }
 
 }  // namespace h5zarr::local

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <fcntl.h>
+#include <sys/stat.h>
+
 #include <cerrno>
 #include <string>
 #include <string_view>
@@ -10,8 +13,9 @@ namespace h5zarr::local {
 /// Starts the name of each temporary file and folder. Listings leave these out.
 inline constexpr std::string_view temporary_prefix = ".h5zarr-tmp-";
 
-/// A name with `temporary_prefix` that no other thread, process or node picks.
-std::string unique_temporary_name();
+/// A name that no other thread, process or node picks.
+std::string unique_name();
+inline std::string unique_temporary_name() { return std::string(temporary_prefix) + unique_name(); }
 
 /// Owns a file descriptor. It is false where the open failed.
 class Descriptor {
@@ -41,7 +45,21 @@ inline bool was_absent() { return errno == ENOENT || errno == ENOTDIR; }
 /// Throws "cannot <action> '<key>': <cause>", with the fault that fits the cause.
 [[noreturn]] void fail_system(std::string_view action, std::string_view key, int code = errno);
 
-/// Returns once a folder's entries would survive a power loss.
-void sync_folder(const std::string& path);
+/// How a folder is opened only to be the base of *at calls, and how to be read, synced or locked too.
+inline constexpr int hold_flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+inline constexpr int folder_flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
+
+inline bool is_same_file(const struct stat& a, const struct stat& b) {
+    return a.st_ino == b.st_ino && a.st_dev == b.st_dev;
+}
+
+/// Whether this process is barred from changing a file or a folder. If so, errno says why.
+bool is_write_protected(int base, const char* path);
+
+/// Gives an open file another name. False, with errno set, where that fails.
+bool link_open_file(int file, int base, const char* path);
+
+/// True once a folder's entries would survive a power loss. False, with errno set, where that fails.
+bool sync_folder(int base, const char* path);
 
 }  // namespace h5zarr::local

@@ -1,124 +1,209 @@
 #include "store/local/staged_file.hpp"
 
-#include <fcntl.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdio>
-#include <ctime>
+#include <tuple>
 
 #include "base/error.hpp"
-#include "store/keys.hpp"
 
 namespace h5zarr::local {
 namespace {
 
-constexpr mode_t file_mode = 0666;
-constexpr mode_t folder_mode = 0777;
+constexpr long mark_period = 1000;  // nanoseconds: less than any write takes
+
+timespec clock_now() {
+    timespec now{};
+    ::clock_gettime(CLOCK_REALTIME, &now);
+    return now;
+}
+
+auto microseconds_of(const timespec& time) { return std::tuple(time.tv_sec, time.tv_nsec / mark_period); }
+
+/// Whether the last call failed because the file system lacks it. One with no hard links says EPERM.
+bool was_unsupported() { return errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM; }
+
+void copy_acl(int from, int to, const char* name) {
+    const ssize_t size = ::fgetxattr(from, name, nullptr, 0);
+    if (size < 0 && errno == ENODATA) ::fremovexattr(to, name);  // what the folder's default gave
+    if (size <= 0) return;
+    std::string acl(static_cast<std::size_t>(size), '\0');
+    if (::fgetxattr(from, name, acl.data(), acl.size()) == size) ::fsetxattr(to, name, acl.data(), acl.size(), 0);
+}
+
+/// Each step goes as far as the system allows: only root gives a file away, and some mounts have no permissions.
+void copy_permissions(const KeyFile& from, int to) {
+    const struct stat& old = from.status();
+    struct stat fresh{};
+    if (::fstat(to, &fresh) != 0) return;
+    const bool has_group = (old.st_uid == fresh.st_uid && old.st_gid == fresh.st_gid) ||
+                           ::fchown(to, old.st_uid, old.st_gid) == 0 ||
+                           ::fchown(to, static_cast<uid_t>(-1), old.st_gid) == 0;
+    mode_t mode = old.st_mode & ACCESSPERMS;
+    // Another group gets no more than everybody had.
+    if (!has_group) mode &= S_IRWXU | (mode & S_IRWXO) << 3U | S_IRWXO;
+    if (mode != (fresh.st_mode & ACCESSPERMS)) ::fchmod(to, mode);
+    for (const char* name : {"system.posix_acl_access", "system.nfs4_acl"}) copy_acl(from.descriptor(), to, name);
+}
+
+/// An exclusive rename for a mount that has neither that nor hard links, as a bucket's. Its writers take turns.
+bool rename_if_absent(const char* from, const KeyPath& to) {
+    while (true) {
+        Descriptor folder;
+        FileLock lock(FileLock::Target::folder);
+        folder = to.parent().open(folder_flags);
+        if (!folder) return false;
+        if (!lock.wait(folder.get())) {
+            if (errno == ESTALE) continue;
+            return false;
+        }
+        if (struct stat status{}; to.stat(status, AT_SYMLINK_NOFOLLOW))
+            errno = EEXIST;
+        else if (errno == ENOENT)
+            return ::renameat(to.base, from, to.base, to.relative()) == 0;
+        return false;
+    }
+}
 
 }  // namespace
 
-void make_folders(const std::string& root, const std::string& folder, bool sync) {
-    const std::string path = join_key(root, folder);
-    int result = ::mkdir(path.c_str(), folder_mode);
-    if (result != 0 && errno == ENOENT && !folder.empty()) {
-        make_folders(root, parent_of(folder), sync);
-        result = ::mkdir(path.c_str(), folder_mode);
-    }
-    if (result != 0 && errno != EEXIST) fail_system("create", folder);
-    if (sync) sync_folder(path + "/..");
+Staging::Staging(StagingRules rules)
+    : sync_(rules.sync),
+      unnamed_(rules.unnamed),
+      opened_(clock_now()),
+      mark_(1 + static_cast<long>(std::hash<std::string>()(unique_name()) % (mark_period - 1))) {}
+
+bool Staging::must_sync_to_replace(const struct stat& status) const {
+    if (sync_ != Sync::replace) return false;
+    const auto modified = microseconds_of(status.st_mtim);
+    return status.st_mtim.tv_nsec % mark_period != mark_ || modified < microseconds_of(opened_) ||
+           modified > microseconds_of(clock_now());
 }
 
-StagedFile::StagedFile(const std::string& root, const std::string& key, ByteView bytes, StagingRules rules)
-    : root_(root), key_(key), rules_(rules) {
-    // Folders are made last, so that a full disk leaves no empty one in a group.
-    for (std::string folder = parent_of(key); !open_in(join_key(root, folder)); folder = parent_of(folder)) {
-        if (errno != ENOENT) fail_system("write", key);
-        if (!folder.empty()) continue;
-        make_folders(root, "", rules.sync);
-        if (!open_in(root)) fail_system("write", key);
-        break;
-    }
+void Staging::stamp(int file, bool is_new_key) const {
+    std::array<timespec, 2> times{{{0, UTIME_OMIT}, clock_now()}};
+    times[1].tv_nsec += (is_new_key ? mark_ : 0) - times[1].tv_nsec % mark_period;
+    ::futimens(file, times.data());
+}
+
+StagedFile::StagedFile(const KeyPath& path, ByteView bytes, Staging& staging)
+    : path_(path), bytes_(bytes), staging_(staging) {
     try {
-        fill(bytes);
+        write();
     } catch (...) {
         discard();
         throw;
     }
 }
 
-bool StagedFile::open_in(const std::string& folder) {
-    if (rules_.unnamed) {
-        file_ = Descriptor(::open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, file_mode));
-        if (file_ || (errno != EOPNOTSUPP && errno != EISDIR)) return static_cast<bool>(file_);
+void StagedFile::write() {
+    // Folders are made last, so that a full disk leaves no empty one in a group.
+    for (KeyPath folder = path_.parent(); !open_in(folder); folder = folder.parent()) {
+        if (errno != ENOENT || folder.is_base()) fail_change("write", path_);
     }
-    std::string path = join_key(folder, unique_temporary_name());
-    file_ = Descriptor(::open(path.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, file_mode));
-    if (file_) temporary_path_ = std::move(path);
+    for (ByteView left = bytes_; !left.empty();) {
+        const ssize_t count = ::write(file_.get(), left.data(), left.size());
+        if (count < 0 && errno != EINTR) fail_system("write", path_.key);
+        if (count > 0) left = left.subspan(static_cast<std::size_t>(count));
+    }
+    staging_.stamp(file_.get(), true);
+    if (staging_.syncs_all() && ::fsync(file_.get()) != 0) fail_system("sync", path_.key);
+    // NFS reports a full disk only at the close.
+    if (!temporary_.empty() && ::close(file_.release()) != 0) fail_system("write", path_.key);
+}
+
+bool StagedFile::open_in(const KeyPath& folder) {
+    constexpr int flags = O_WRONLY | O_CLOEXEC;
+    if (staging_.has_unnamed_files()) {
+        file_ = Descriptor(::openat(folder.base, folder.relative(), flags | O_TMPFILE, DEFFILEMODE));
+        if (file_ || (!was_unsupported() && errno != EISDIR)) return static_cast<bool>(file_);
+        if (errno != EPERM) staging_.give_up_unnamed_files();  // a deleted folder says EPERM too
+    }
+    // Others can open a named file, so it must not show them what the key itself does not.
+    struct stat old{};
+    const mode_t mode = path_.stat(old) ? (old.st_mode & DEFFILEMODE) | S_IRUSR | S_IWUSR : DEFFILEMODE;
+    const KeyPath named = folder.child(unique_temporary_name());
+    file_ = Descriptor(::openat(named.base, named.relative(), flags | O_CREAT | O_EXCL, mode));
+    if (file_) temporary_ = named.relative();
     return static_cast<bool>(file_);
 }
 
-void StagedFile::fill(ByteView bytes) {
-    while (!bytes.empty()) {
-        const ssize_t count = ::write(file_.get(), bytes.data(), bytes.size());
-        if (count < 0 && errno != EINTR) fail_system("write", key_);
-        if (count > 0) bytes = bytes.subspan(static_cast<std::size_t>(count));
-    }
-    // Inodes are reused at once and the kernel's own stamps are coarse, so two values could share a version.
-    std::array<timespec, 2> times{{{0, UTIME_OMIT}, {}}};
-    ::clock_gettime(CLOCK_REALTIME, &times[1]);
-    ::futimens(file_.get(), times.data());
-    if (rules_.sync && ::fsync(file_.get()) != 0) fail_system("sync", key_);
-    // NFS reports a full disk only at the close.
-    if (!temporary_path_.empty() && ::close(file_.release()) != 0) fail_system("write", key_);
+/// To be called where an unnamed file could not be linked. False where a named one would do no better.
+bool StagedFile::restage_with_name() {
+    const int cause = errno;
+    const bool cannot_link = was_unsupported() || (cause == ENOENT && ::access("/proc/self/fd", X_OK) != 0);
+    errno = cause;
+    if (!cannot_link) return false;
+    staging_.give_up_unnamed_files();
+    write();
+    return true;
 }
 
-bool StagedFile::link_as(int folder, const std::string& name) {
-    if (temporary_path_.empty()) {
-        const std::string self = concat("/proc/self/fd/", file_.get());
-        return ::linkat(AT_FDCWD, self.c_str(), folder, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+bool StagedFile::claim_name() {
+    if (temporary_.empty()) {
+        return link_open_file(file_.get(), path_.base, path_.relative()) || (restage_with_name() && claim_name());
     }
-    if (::renameat2(AT_FDCWD, temporary_path_.c_str(), folder, name.c_str(), RENAME_NOREPLACE) == 0) {
-        temporary_path_.clear();
-        return true;
+    if (::renameat2(path_.base, temporary_.c_str(), path_.base, path_.relative(), RENAME_NOREPLACE) != 0) {
+        if (!was_unsupported()) return false;
+        // NFS has no exclusive rename.
+        if (::linkat(path_.base, temporary_.c_str(), path_.base, path_.relative(), 0) == 0) return true;
+        if (!was_unsupported() || !rename_if_absent(temporary_.c_str(), path_)) return false;
     }
-    // NFS has no exclusive rename, and FAT has no links.
-    return errno == EINVAL && ::linkat(AT_FDCWD, temporary_path_.c_str(), folder, name.c_str(), 0) == 0;
+    temporary_.clear();
+    return true;
 }
 
 bool StagedFile::create() {
-    const std::string path = join_key(root_, key_);
-    bool linked = link_as(AT_FDCWD, path);
-    if (!linked && errno == ENOENT) {
-        make_folders(root_, parent_of(key_), rules_.sync);
-        linked = link_as(AT_FDCWD, path);
+    bool is_stored = claim_name();
+    if (!is_stored && errno == ENOENT) {
+        make_folders(path_.parent(), staging_.syncs_all());
+        is_stored = claim_name();
     }
-    if (!linked && errno != EEXIST) fail_system("write", key_);
-    if (linked && rules_.sync) sync_folder(parent_of(path));
-    return linked;
+    if (!is_stored && errno != EEXIST) fail_change("write", path_);
+    if (is_stored && staging_.syncs_all() && !sync_folder(path_.base, path_.parent().relative())) {
+        fail_system("sync", path_.key);
+    }
+    return is_stored;
+}
+
+void StagedFile::prepare_to_replace(const KeyFile& old) {
+    const Descriptor named(temporary_.empty() ? -1 : ::openat(path_.base, temporary_.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!named && !file_) fail_change("write", path_);
+    const int file = named ? named.get() : file_.get();
+    const bool must_sync = staging_.must_sync_to_replace(old.status());
+    if (must_sync) staging_.stamp(file, false);
+    copy_permissions(old, file);
+    // A mount that cannot sync has nothing to wait for.
+    if (must_sync && ::fsync(file) != 0 && errno != EINVAL && errno != ENOSYS) fail_system("sync", path_.key);
 }
 
 void StagedFile::replace(const KeyLock& lock) {
+    prepare_to_replace(lock.file());
     const int folder = lock.folder();
-    if (temporary_path_.empty()) {
+    if (temporary_.empty()) {
         // A rename needs a name. This one belongs to the lock, so the next writer finds what a kill left.
-        const std::string name = concat(temporary_prefix, lock.file().inode());
-        const bool linked = link_as(folder, name) ||
-                            (errno == EEXIST && ::unlinkat(folder, name.c_str(), 0) == 0 && link_as(folder, name));
-        if (!linked || ::renameat(folder, name.c_str(), folder, lock.name().c_str()) != 0) {
+        const std::string name = concat(temporary_prefix, lock.file().status().st_ino);
+        const auto link = [&] { return link_open_file(file_.get(), folder, name.c_str()); };
+        if (!link() && (errno != EEXIST || ::unlinkat(folder, name.c_str(), 0) != 0 || !link())) {
+            if (!restage_with_name()) fail_change("write", path_);
+            return replace(lock);
+        }
+        if (::renameat(folder, name.c_str(), folder, lock.name().c_str()) != 0) {
             const int cause = errno;
             ::unlinkat(folder, name.c_str(), 0);
-            fail_system("write", key_, cause);
+            fail_system("write", path_.key, cause);
         }
     } else {
-        if (::renameat(AT_FDCWD, temporary_path_.c_str(), folder, lock.name().c_str()) != 0) fail_system("write", key_);
-        temporary_path_.clear();
+        if (::renameat(path_.base, temporary_.c_str(), folder, lock.name().c_str()) != 0) fail_change("write", path_);
+        temporary_.clear();
     }
-    if (rules_.sync) sync_folder(parent_of(join_key(root_, key_)));
+    if (staging_.syncs_all() && !sync_folder(folder, ".")) fail_system("sync", path_.key);
 }
 
 void StagedFile::discard() {
-    if (!temporary_path_.empty()) ::unlink(temporary_path_.c_str());
+    if (!temporary_.empty()) ::unlinkat(path_.base, temporary_.c_str(), 0);
 }
 
 }  // namespace h5zarr::local

@@ -1,46 +1,73 @@
 #pragma once
 
+#include <atomic>
+#include <ctime>
 #include <string>
 
 #include "base/buffer.hpp"
+#include "base/options.hpp"
 #include "store/local/key_lock.hpp"
 
 namespace h5zarr::local {
 
 struct StagingRules {
-    bool sync = false;
+    Sync sync = Sync::replace;
     /// Write to files with no name, of which a kill leaves nothing, where the file system has them. NFS has not.
     bool unnamed = true;
+};
+
+/// What the writes of one open of a store share. Any thread may call.
+///
+/// Each file gets an exact time of modification: inodes are reused at once and the kernel's own stamps are coarse, so
+/// two values could otherwise share a version. The time also tells, with no list in memory, which keys were first made
+/// in this open: theirs is no earlier than the open, and ends in this open's own number of nanoseconds. A file system
+/// that rounds times makes every key look old, which only costs syncs.
+class Staging {
+public:
+    explicit Staging(StagingRules rules);
+
+    [[nodiscard]] bool syncs_all() const { return sync_ == Sync::on; }
+    /// For `sync=replace`: whether a key's file may hold data from before this open.
+    [[nodiscard]] bool must_sync_to_replace(const struct stat& status) const;
+    void stamp(int file, bool is_new_key) const;
+
+    [[nodiscard]] bool has_unnamed_files() const { return unnamed_; }
+    void give_up_unnamed_files() { unnamed_ = false; }
+
+private:
+    Sync sync_;
+    std::atomic<bool> unnamed_;
+    timespec opened_{};
+    long mark_;  ///< from 1 to 999. Files that replace older data end in 0
 };
 
 /// A key's next value, wholly written before any reader can see it.
 class StagedFile {
 public:
-    /// Writes `bytes` in the key's folder, or in the nearest one above it that exists. The root must exist.
-    StagedFile(const std::string& root, const std::string& key, ByteView bytes, StagingRules rules);
+    /// Writes `bytes` in the key's folder, or in the nearest one above it that exists. All three must outlive it.
+    StagedFile(const KeyPath& path, ByteView bytes, Staging& staging);
     StagedFile(const StagedFile&) = delete;
     StagedFile& operator=(const StagedFile&) = delete;
     ~StagedFile() { discard(); }
 
     /// Becomes the key if there is none, making the folders above it. False if there is one.
     bool create();
-    /// Takes the place of the locked key.
+    /// Takes the place of the locked key, and its permissions.
     void replace(const KeyLock& lock);
 
 private:
-    bool open_in(const std::string& folder);
-    void fill(ByteView bytes);
-    bool link_as(int folder, const std::string& name);
+    void write();
+    bool open_in(const KeyPath& folder);
+    bool claim_name();
+    bool restage_with_name();
+    void prepare_to_replace(const KeyFile& old);
     void discard();
 
-    const std::string& root_;
-    const std::string& key_;
-    StagingRules rules_;
-    Descriptor file_;
-    std::string temporary_path_;  ///< empty while the file has no name
+    const KeyPath& path_;
+    ByteView bytes_;
+    Staging& staging_;
+    Descriptor file_;        ///< open only while the file has no name
+    std::string temporary_;  ///< its name from the base, if it has one
 };
-
-/// Makes a folder of a store and those above it, the root included.
-void make_folders(const std::string& root, const std::string& folder, bool sync);
 
 }  // namespace h5zarr::local

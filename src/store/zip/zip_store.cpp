@@ -70,7 +70,7 @@ std::string top_folder(const Archive::Members& members) {
 class ZipStore final : public ImmediateStore {
 public:
     explicit ZipStore(const std::string& path) : path_(std::filesystem::absolute(path)) {
-        auto file = local::KeyFile::open(AT_FDCWD, path_, O_RDONLY, path_);
+        auto file = local::KeyFile::open(AT_FDCWD, path_.c_str(), O_RDONLY, path_);
         if (!file) return;
         version_ = file->version();
         archive_ = std::make_shared<Archive>(std::move(file));

@@ -8,34 +8,14 @@
 #include <future>
 #include <thread>
 
-#include "store/helpers.hpp"
-#include "store/local/local_store.hpp"
+#include "store/on_disk.hpp"
 #include "support/faulty_store.hpp"
-#include "support/temporary_folder.hpp"
 
 namespace h5zarr::testing {
 namespace {
 
-namespace fs = std::filesystem;
-
-struct OnDisk {
-    TemporaryFolder folder;
-    fs::path root = folder / "s.zarr";
-    LocalStore store{root, {}};
-
-    /// Everything on the disk, temporary or not.
-    [[nodiscard]] Names files() const {
-        Names names;
-        for (const auto& item : fs::recursive_directory_iterator(folder.path())) {
-            names.push_back(item.path().lexically_relative(folder.path()));
-        }
-        std::ranges::sort(names);
-        return names;
-    }
-};
-
 TEST_CASE_METHOD(OnDisk, "changes leave nothing but keys on the disk") {
-    LocalStore other(root, {.sync = GENERATE(false, true), .unnamed = GENERATE(false, true)});
+    LocalStore other(root, {.sync = GENERATE(Sync::off, Sync::replace, Sync::on), .unnamed = GENERATE(false, true)});
     CHECK(files().empty());
     put_text(other, "g/a/k", "1");
     put_text(other, "g/a/k", "2");
@@ -135,9 +115,7 @@ TEST_CASE_METHOD(OnDisk, "a denied write says so, and leaves the old value", "[f
     fs::permissions(folder.path(), fs::perms(0755));
     fs::permissions(root, fs::perms(0555));
     CHECK(succeeds(in_child([&] {
-        constexpr uid_t nobody = 65534;  // root is denied nothing
-        if (::geteuid() == 0 && ::setuid(nobody) != 0) return false;
-        return fault_of([&] { put_text(store, "k", "new"); }) == Fault::denied &&
+        return drop_root() && fault_of([&] { put_text(store, "k", "new"); }) == Fault::denied &&
                fault_of([&] { store.erase_folder(""); }) == Fault::denied;
     })));
     fs::permissions(root, fs::perms(0755));

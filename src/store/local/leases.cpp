@@ -1,0 +1,224 @@
+#include "store/local/leases.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <mutex>
+#include <thread>
+#include <tuple>
+
+#include "base/error.hpp"
+#include "store/local/file_lock.hpp"
+#include "store/local/listing.hpp"
+
+namespace h5zarr::local {
+namespace {
+
+/// Up to this many leases of a process each have a locked file of their own, which takes two descriptors. Further ones
+/// are hard links to one of those files, and take none.
+constexpr std::size_t max_locked_files = 16;
+
+/// Starts the name of a holder's file until it is locked, so that it is not taken for a killed writer's.
+constexpr std::string_view unlocked_prefix = "new.";
+
+KeyPath holders_folder(const KeyPath& name) { return name.parent().child(concat(temporary_prefix, name.name())); }
+
+/// A forked child is another writer than its parent.
+std::string holder_prefix(const std::string& owner) { return concat(owner, '.', ::getpid(), '.'); }
+
+/// The locked file of a holder, and the array's folder in which it was made.
+class HolderFile {
+public:
+    HolderFile(Descriptor array, std::string holders) : array_(std::move(array)), holders_(std::move(holders)) {}
+    HolderFile(const HolderFile&) = delete;
+    HolderFile& operator=(const HolderFile&) = delete;
+
+    ~HolderFile() {
+        close();
+        // Only now: NFS keeps a stand-in in the folder for as long as a deleted file is open.
+        ::unlinkat(array_.get(), holders_.c_str(), AT_REMOVEDIR);
+    }
+
+    /// False, with errno set, where that fails.
+    bool create(const std::string& name) {
+        const std::string unlocked = concat(holders_, '/', unlocked_prefix, name);
+        close();
+        lock_.emplace();
+        file_ =
+            Descriptor(::openat(array_.get(), unlocked.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, DEFFILEMODE));
+        if (!file_) return false;
+        ::fchmod(file_.get(), S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);  // so that other users can test the lock
+        const std::string locked = join_key(holders_, name);
+        if (lock_->wait(file_.get()) && ::renameat(array(), unlocked.c_str(), array(), locked.c_str()) == 0)
+            return true;
+        const int cause = errno;
+        ::unlinkat(array_.get(), unlocked.c_str(), 0);
+        errno = cause;
+        return false;
+    }
+
+    [[nodiscard]] int array() const { return array_.get(); }
+    [[nodiscard]] int descriptor() const { return file_.get(); }
+
+private:
+    void close() {
+        lock_.reset();
+        file_ = Descriptor();
+    }
+
+    Descriptor array_;
+    std::string holders_;
+    Descriptor file_;
+    std::optional<FileLock> lock_;
+};
+
+/// The process's locked files. A forked child has none.
+class HolderFiles {
+public:
+    static HolderFiles& instance() {
+        static auto* const all = new HolderFiles;  // leaked, for writes at exit
+        return *all;
+    }
+
+    void add(dev_t device, const std::shared_ptr<HolderFile>& file) {
+        const std::scoped_lock guard(mutex_);
+        files_.emplace_back(device, file);
+    }
+
+    /// A file on that device to link to; null while a new one can be afforded.
+    std::shared_ptr<HolderFile> find_to_share(dev_t device) {
+        const std::scoped_lock guard(mutex_);
+        std::erase_if(files_, [](const auto& file) { return file.second.expired(); });
+        if (files_.size() < max_locked_files) return nullptr;
+        const auto newest = std::ranges::find(files_.rbegin(), files_.rend(), device, &OnDevice::first);
+        return newest == files_.rend() ? nullptr : newest->second.lock();
+    }
+
+private:
+    using OnDevice = std::pair<dev_t, std::weak_ptr<HolderFile>>;
+
+    HolderFiles() {
+        pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                       [] {
+                           instance().files_.clear();
+                           instance().mutex_.unlock();
+                       });
+    }
+
+    std::mutex mutex_;
+    std::vector<OnDevice> files_;
+};
+
+// Made when the library loads. So its handler runs after any that stores chunks before a fork.
+HolderFiles& holder_files = HolderFiles::instance();
+
+/// One name of a locked file.
+class FileLease final : public Lease {
+public:
+    /// The base of `path` is the array's folder that `file` holds, or else `root`.
+    FileLease(std::shared_ptr<RootFolder> root, std::shared_ptr<HolderFile> file, KeyPath path)
+        : root_(std::move(root)), file_(std::move(file)), path_(std::move(path)) {}
+    FileLease(const FileLease&) = delete;
+    FileLease& operator=(const FileLease&) = delete;
+
+    ~FileLease() override {
+        ::unlinkat(path_.base, path_.relative(), 0);
+        if (path_.base != file_->array()) ::unlinkat(path_.base, path_.parent().relative(), AT_REMOVEDIR);
+    }
+
+    void check() override {
+        struct stat status{};
+        // Where the array itself is not found, it has moved, and the lease with it.
+        if (path_.stat(status) || !was_absent() || !path_.parent().parent().stat(status)) return;
+        fail(Fault::other, "another writer has deleted '", path_.parent().parent().key,
+             "', or has taken this process for dead");
+    }
+
+private:
+    std::shared_ptr<RootFolder> root_;
+    std::shared_ptr<HolderFile> file_;
+    KeyPath path_;
+};
+
+/// Whoever may write to an array may take its leases, whatever the umask of the first holder.
+void make_holders_folder(const KeyPath& holders, const struct stat& array, const KeyPath& lease) {
+    const mode_t mode = array.st_mode & ALLPERMS;
+    if (::mkdirat(holders.base, holders.relative(), mode) != 0) {
+        if (errno != EEXIST) fail_change("write", lease);
+    } else if ((mode & (S_IWGRP | S_IWOTH)) != 0 || array.st_uid != ::geteuid()) {
+        if (::fchownat(holders.base, holders.relative(), array.st_uid, array.st_gid, AT_SYMLINK_NOFOLLOW) != 0) {
+            std::ignore =
+                ::fchownat(holders.base, holders.relative(), static_cast<uid_t>(-1), array.st_gid, AT_SYMLINK_NOFOLLOW);
+        }
+        const Descriptor made = holders.open(folder_flags | O_NOFOLLOW);
+        if (made) ::fchmod(made.get(), mode);
+    }
+}
+
+}  // namespace
+
+std::unique_ptr<Lease> take_lease(std::shared_ptr<RootFolder> root, const KeyPath& name, const std::string& owner) {
+    Descriptor array = name.parent().open(hold_flags);
+    struct stat status{};
+    if (!array || ::fstat(array.get(), &status) != 0) fail_change("write", name);
+    const KeyPath holders = holders_folder({array.get(), name.key, as_prefix(parent_of(name.key)).size()});
+    const std::string holder = holder_prefix(owner) + unique_name();
+    const KeyPath path = holders.child(holder);
+
+    if (auto shared = holder_files.find_to_share(status.st_dev)) {
+        // Such a lease holds no folder open, so it is found again from the root.
+        KeyPath from_root = root->find_or_make(false).child(path.key);
+        struct stat found{};
+        if (from_root.parent().parent().stat(found) && is_same_file(found, status)) {
+            make_holders_folder(holders, status, name);
+            if (link_open_file(shared->descriptor(), path.base, path.relative())) {
+                return std::make_unique<FileLease>(std::move(root), std::move(shared), std::move(from_root));
+            }
+        }
+    }
+
+    auto file = std::make_shared<HolderFile>(std::move(array), holders.relative());
+    constexpr int max_attempts = 200;
+    for (int attempt = 0;; ++attempt) {
+        make_holders_folder(holders, status, name);
+        if (file->create(holder)) break;
+        // The last holder may have just removed the folder, or the first has yet to open it to other users.
+        if ((errno != ENOENT && errno != ESTALE && errno != EACCES) || attempt == max_attempts)
+            fail_change("lock", name);
+        std::this_thread::sleep_for(std::chrono::microseconds(50) * attempt);
+    }
+    auto lease = std::make_unique<FileLease>(std::move(root), file, path);
+    holder_files.add(status.st_dev, file);
+    return lease;
+}
+
+LeaseHolders lease_holders(const KeyPath& name, const std::string& owner) {
+    const KeyPath holders = holders_folder(name);
+    const std::optional<std::vector<FolderItem>> items = read_items(holders.base, holders.relative());
+    if (!items && (was_absent() || errno == ESTALE)) return {};
+    if (!items) fail_system("read", name.key);
+    const std::string ours = holder_prefix(owner);
+    LeaseHolders found;
+    for (const FolderItem& item : *items) {
+        if (item.name.starts_with(ours) || item.name.starts_with(".nfs")) continue;
+        const KeyPath path = holders.child(item.name);
+        const bool is_holder = !item.name.starts_with(unlocked_prefix);
+        bool is_live = false;
+        if (const Descriptor file = path.open(O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC)) {
+            is_live = may_be_locked(file.get());
+        } else {
+            is_live = errno != ENOENT && errno != ESTALE;
+        }
+        // A holder removes its file before it unlocks it, so a file that is still there was abandoned.
+        const bool is_abandoned = !is_live && (::unlinkat(path.base, path.relative(), 0) == 0 || errno != ENOENT);
+        found.live = found.live || (is_holder && is_live);
+        found.abandoned = found.abandoned || (is_holder && is_abandoned);
+    }
+    if (!found.live) ::unlinkat(holders.base, holders.relative(), AT_REMOVEDIR);
+    return found;
+}
+
+}  // namespace h5zarr::local
