@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "format/erase.hpp"
 #include "format/fetch.hpp"
 #include "format/nodes.hpp"
 
@@ -43,34 +44,55 @@ std::optional<std::vector<Entry>> list_root(Store& store) {
     }
 }
 
-/// The format of the store in a folder, whose documents may be damaged; 0 where there is none.
-int format_in_folder(Store& store, const std::optional<std::vector<Entry>>& entries) {
-    const auto has = [&](const char* key) {
-        if (!entries) return fetch_one(store, key).exists();
-        return std::ranges::any_of(*entries, [&](const Entry& entry) { return !entry.is_folder && entry.name == key; });
-    };
-    if (has(v3_key)) return 3;
-    return has(v2_group_key) || has(v2_array_key) ? 2 : 0;
+[[noreturn]] void fail_as_foreign(Fault fault, const std::string& key) {
+    fail(fault, "the folder is no Zarr store: its ", key, " is not a Zarr document");
+}
+
+/// The documents that make the root's folder a store, damaged or not: v3's first.
+std::vector<FetchedKey> root_documents(Store& store, const std::optional<std::vector<Entry>>& entries) {
+    std::vector<FetchedKey> documents;
+    for (const char* key : {v3_key, v2_array_key, v2_group_key}) {
+        const auto is_key = [&](const Entry& entry) { return !entry.is_folder && entry.name == key; };
+        if (entries ? std::ranges::none_of(*entries, is_key) : !documents.empty()) continue;
+        FetchedKey fetched = std::move(fetch_all(store, {key}).front());
+        if (has_fault(fetched.error, Fault::damaged) || fetched.exists()) documents.push_back(std::move(fetched));
+    }
+    return documents;
+}
+
+/// What a truncation or a delete would remove. Throws `refusal` unless the folder is surely a store. One whose document
+/// is damaged past recognition counts if it holds other keys of Zarr's, and nothing else.
+std::optional<ErasePlan> plan_for_store(Store& store, const std::vector<FetchedKey>& documents, Fault refusal) {
+    const FetchedKey* unclear = nullptr;
+    for (const FetchedKey& document : documents) {
+        const Authorship authorship = authorship_of(document);
+        if (authorship == Authorship::foreign) fail_as_foreign(refusal, document.key);
+        if (authorship == Authorship::unclear) unclear = &document;
+    }
+    std::optional<ErasePlan> plan = ErasePlan::of(store, "");
+    if (unclear != nullptr && (!plan || plan->stray || (plan->folders.empty() && plan->keys.empty()))) {
+        fail_as_foreign(refusal, unclear->key);
+    }
+    return plan;
 }
 
 void erase_key(Store& store, const std::string& key) { store.erase({&key, 1}); }
 
 /// Leaves only the document of an empty group, whose key it returns. What describes chunks goes before them.
-std::string empty_store(Store& store, int format, const std::vector<Entry>& entries) {
-    const Document group = group_document(format);
+std::string empty_store(Store& store, const FetchedKey& old_root, const ErasePlan& plan) {
+    const Document group = group_document(old_root.key == v3_key ? 3 : 2);
     std::string kept = document_key(group);
-    erase_key(store, v2_consolidated_key);
-    store.put(kept, stored_bytes(group.metadata).view());
-    erase_key(store, v2_array_key);
-    std::vector<std::string> keys;
-    for (const Entry& entry : entries) {
-        if (entry.is_folder) {
-            store.erase_folder(entry.name);
-        } else if (entry.name != kept) {
-            keys.push_back(entry.name);
-        }
+    std::vector<std::string> last = plan.own_documents;
+    if (plan.is_array && std::ranges::find(last, former_array_key) == last.end()) {
+        store.put(former_array_key, old_root.value ? old_root.value->bytes.view() : ByteView());
+        last.emplace_back(former_array_key);
     }
-    store.erase(keys);
+    if (std::erase(last, v2_consolidated_key) != 0) erase_key(store, v2_consolidated_key);
+    store.put(kept, stored_bytes(group.metadata).view());
+    if (std::erase(last, v2_array_key) != 0) erase_key(store, v2_array_key);
+    plan.erase_contents(store);
+    std::erase(last, kept);
+    if (!last.empty()) store.erase(last);
     return kept;
 }
 
@@ -87,6 +109,7 @@ Root find_root(Store& store, bool want_consolidated) {
     if (!is_denied) {
         Json stored = probes.empty() ? fetch_v3_head(store, v3_key) : probes[0].json();
         if (!stored.is_null()) {
+            if (!stored.empty() && !is_zarr_document(stored)) fail_as_foreign(Fault::unsupported, v3_key);
             Json holder = {{v3_consolidated_member, std::move(stored[v3_consolidated_member])}};
             return {v3_document(v3_key, std::move(stored)),
                     want_consolidated ? whole_consolidated(std::move(holder), 3) : std::nullopt};
@@ -96,6 +119,9 @@ Root find_root(Store& store, bool want_consolidated) {
         if (std::optional<Root> root = root_in_v2_consolidated(probes[1])) return std::move(*root);
     }
     Lookup root = try_lookup([&] { return Nodes(store, 2).read(""); });
+    if (root.document && !root.document->metadata.empty() && !is_zarr_document(root.document->metadata)) {
+        fail_as_foreign(Fault::unsupported, document_key(*root.document));
+    }
     if (root.document) return {std::move(*root.document), std::nullopt};
     if (is_denied || root.error) std::rethrow_exception(is_denied ? probes[0].error : root.error);
     fail(Fault::not_found, "there is no Zarr store here: it has no ", v3_key, ", ", v2_group_key, " or ", v2_array_key);
@@ -105,29 +131,31 @@ void create_root(Store& store, const Document& root, bool replace) {
     const std::string key = document_key(root);
     const Buffer bytes = stored_bytes(root.format == 3 ? v3_stored(root) : root.metadata);
     const std::optional<std::vector<Entry>> entries = list_root(store);
-    const int old_format = format_in_folder(store, entries);
-    if (old_format == 0 && entries && !entries->empty()) {
+    const std::vector<FetchedKey> documents = root_documents(store, entries);
+    if (documents.empty() && entries && !entries->empty()) {
         fail(Fault::exists, "the folder is neither a Zarr store nor empty: it holds '", entries->front().name, "'");
     }
-    if (old_format != 0 && replace && entries) {
-        const std::string kept = empty_store(store, old_format, *entries);
+    if (!documents.empty() && !replace) fail(Fault::exists, "the store exists already");
+    if (const auto plan = documents.empty() ? std::nullopt : plan_for_store(store, documents, Fault::exists)) {
+        const std::string kept = empty_store(store, documents.front(), *plan);
         store.put(key, bytes.view());
         if (kept != key) erase_key(store, kept);
     } else {
-        if (old_format != 0 && replace) store.erase_folder("");
-        if ((old_format != 0 && !replace) || (!store.put_new(key, bytes.view()) && !replace)) {
-            fail(Fault::exists, "the store exists already");
-        }
+        if (!documents.empty()) store.erase_folder("");
+        if (!store.put_new(key, bytes.view()) && !replace) fail(Fault::exists, "the store exists already");
     }
     // Unlike a member's, these go last: alone, they would make a folder that is neither a store nor empty.
     if (root.format == 2) store.put_new(v2_attributes_key, stored_bytes(root.attributes).view());
 }
 
 void erase_store(Store& store) {
-    if (const std::optional<std::vector<Entry>> entries = list_root(store)) {
-        const int format = format_in_folder(store, entries);
-        if (format == 0) fail(Fault::not_found, "the folder is no longer a Zarr store");
-        empty_store(store, format, *entries);
+    const std::vector<FetchedKey> documents = root_documents(store, list_root(store));
+    if (documents.empty()) fail(Fault::not_found, "the folder is no Zarr store, or has no document of its own");
+    const std::optional<ErasePlan> plan = plan_for_store(store, documents, Fault::not_found);
+    // A local folder with no stray goes in one step.
+    if (plan && (plan->stray || store.is_remote())) {
+        const std::string kept = empty_store(store, documents.front(), *plan);
+        if (plan->stray) return erase_key(store, kept);
     }
     store.erase_folder("");
 }

@@ -13,10 +13,11 @@ struct Root {
     std::optional<Consolidated> consolidated;  ///< where it was asked for, exists and is whole
 };
 
-/// Throws Fault::not_found where there is no store.
+/// Throws Fault::not_found where there is no document, and Fault::unsupported where it is not Zarr's.
 Root find_root(Store& store, bool want_consolidated);
 
-/// See Hierarchy::create. After a kill at any step, the folder is still a store, or is empty.
+/// See Hierarchy::create. After a kill at any step, the folder is still a store, or is empty. Files that
+/// are not Zarr's stay: see erase.hpp.
 void create_root(Store& store, const Document& root, bool replace);
 
 /// Deletes a store, with the same promise.
