@@ -17,7 +17,8 @@ const H5VL_class_t refusing_connector = {
     .name = H5ZARR_NAME,
     .info_cls = {.from_str = [](const char*, void**) { return 0; }},
     .file_cls = {.create = [](const char*, unsigned, hid_t, hid_t, hid_t, void**) -> void* { return nullptr; },
-                 .open = [](const char*, unsigned, hid_t, hid_t, void**) -> void* { return nullptr; }},
+                 .open = [](const char*, unsigned, hid_t, hid_t, void**) -> void* { return nullptr; },
+                 .specific = [](void*, H5VL_file_specific_args_t*, hid_t, void**) { return -1; }},
     .introspect_cls = {.get_cap_flags = [](const void*, std::uint64_t*) { return 0; }},
 };
 
@@ -29,9 +30,16 @@ Host::Host(const void* address) {
     path_ = info.dli_fname;
     handle_ = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);  // never closed: the connector outlives any use of it
     if (handle_ == nullptr) return;
-    if (void* get_version = dlsym(handle_, "H5get_libversion")) {
-        reinterpret_cast<decltype(&H5get_libversion)>(get_version)(&major_, &minor_, &release_);
-    }
+    const auto get_version = function<decltype(H5get_libversion)>("H5get_libversion");
+    if (get_version == nullptr) return;
+    // Asking for the version clears the error stack, from which the program is about to learn why its open failed.
+    const bool has_errors = function<decltype(H5Eget_num)>("H5Eget_num")(H5E_DEFAULT) > 0;
+    const hid_t errors = has_errors ? function<decltype(H5Eget_current_stack)>("H5Eget_current_stack")() : -1;
+    get_version(&major_, &minor_, &release_);
+    if (has_errors) function<decltype(H5Eset_current_stack)>("H5Eset_current_stack")(errors);
+    // HDF5 2's tools pause errors while they try to open a file.
+    if (auto* is_paused = function<herr_t(hid_t, bool*)>("H5Eis_paused")) is_paused(H5E_DEFAULT, &is_probing_);
+    is_probing_ = is_probing_ || has_errors;
 }
 
 std::string Host::description() const {
@@ -43,8 +51,10 @@ std::string Host::description() const {
 bool Host::is_supported() const { return major_ == 2 || (major_ == 1 && minor_ == 14); }
 
 const H5VL_class_t* Host::refuse(const std::string& cause) const {
-    std::fprintf(stderr, "h5zarr: cannot work with %s: %s\n", description().c_str(),
-                 is_supported() ? cause.c_str() : "it needs a shared library of HDF5 1.14 or 2.x");
+    if (!is_probing_) {
+        std::fprintf(stderr, "h5zarr: cannot work with %s: %s\n", description().c_str(),
+                     is_supported() ? cause.c_str() : "it needs a shared library of HDF5 1.14 or 2.x");
+    }
     return is_supported() ? &refusing_connector : nullptr;  // other versions lay the class out differently
 }
 

@@ -2,6 +2,7 @@
 
 // The host is the HDF5 library that loaded the plugin. A process may hold several.
 
+#include <dlfcn.h>
 #include <hdf5.h>
 
 #include <string>
@@ -22,13 +23,20 @@ public:
     /// Whether it is a shared library of HDF5 1.14 or 2.x.
     [[nodiscard]] bool is_supported() const;
 
-    /// Says on standard error why the connector cannot serve this host. Returns what to give the host instead: a
-    /// connector that opens nothing. Given none, HDF5 2.2 crashes, and 1.14 writes a native file in a store's place.
+    /// Says on standard error why the connector cannot serve this host, unless the host is only probing. Returns what
+    /// to give it instead: a connector that opens nothing. Given none, HDF5 2.2 crashes, and 1.14 writes a native file
+    /// in a store's place.
     [[nodiscard]] const H5VL_class_t* refuse(const std::string& cause) const;
 
 private:
+    template <class Function>
+    Function* function(const char* name) const {
+        return reinterpret_cast<Function*>(dlsym(handle_, name));
+    }
+
     std::string path_;
     void* handle_ = nullptr;
+    bool is_probing_ = false;  ///< after a failed open, HDF5 tries each plugin on its path, though none is selected
     unsigned major_ = 0;
     unsigned minor_ = 0;
     unsigned release_ = 0;

@@ -136,7 +136,10 @@ Hid Chunks::scratch_dataset(hid_t file) {
     const Hid list = creation_list_of(handle_);
     reset_filters(list);
     check(H5Pset_alloc_time(list, H5D_ALLOC_TIME_INCR));
-    return Hid(H5Dcreate_anon(file, declared_type(handle_), Extent{chunk_shape_}.make_space(), list, H5P_DEFAULT));
+    // With no chunk cache a filter runs, and fails, in the write. Left for later, a failure crashes HDF5 2.2's close.
+    const Hid access(H5Pcreate(H5P_DATASET_ACCESS));
+    check(H5Pset_chunk_cache(access, 0, 0, H5D_CHUNK_CACHE_W0_DEFAULT));
+    return Hid(H5Dcreate_anon(file, declared_type(handle_), Extent{chunk_shape_}.make_space(), list, access));
 }
 
 std::optional<Chunks::Filtered> Chunks::read(const ChunkIndex& index) {
@@ -158,7 +161,6 @@ std::optional<Chunks::Filtered> Chunks::read(const ChunkIndex& index) {
     const Hid scratch = scratch_dataset(file);
     const Shape origin(index.size());
     check(H5Dwrite(scratch, declared_type(handle_), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()));
-    check(H5Dflush(scratch));
     hsize_t size = 0;
     check(H5Dget_chunk_storage_size(scratch, origin.data(), &size));
     Filtered filtered{Buffer(size)};

@@ -9,28 +9,10 @@
 namespace h5zarr {
 namespace {
 
-/// The names to try for a link in a local store, in the order that H5Lcreate_external documents.
 std::vector<std::string> local_candidates(const File& from, const std::string& target, hid_t lapl) {
     if (is_store_url(target)) return {target};
-    const std::filesystem::path origin = std::filesystem::path(from.hierarchy->store().name()).parent_path();
-    std::vector<std::string> names;
-    std::filesystem::path name = target;
-    if (name.is_absolute()) {
-        names.push_back(target);
-        name = name.filename();
-    }
-    const auto add_prefix = [&](std::string prefix) {
-        constexpr std::string_view origin_word = "${ORIGIN}";
-        if (prefix.starts_with(origin_word)) prefix.replace(0, origin_word.size(), origin.string());
-        if (!prefix.empty()) names.push_back(prefix / name);
-    };
-    const char* variable = std::getenv("HDF5_EXT_PREFIX");
-    std::istringstream prefixes(variable == nullptr ? "" : variable);
-    for (std::string prefix; std::getline(prefixes, prefix, ':');) add_prefix(prefix);
-    add_prefix(query_text([&](char* buffer, std::size_t size) { return H5Pget_elink_prefix(lapl, buffer, size); }));
-    names.push_back(origin / name);
-    names.push_back(name);
-    return names;
+    return search_names(target, std::filesystem::path(from.hierarchy->store().name()).parent_path(), "HDF5_EXT_PREFIX",
+                        query_text([&](char* out, std::size_t size) { return H5Pget_elink_prefix(lapl, out, size); }));
 }
 
 /// The link's own access list if it has one, else the store's; in either case with this connector.
@@ -54,6 +36,28 @@ Hid linked_file_access(const File& from, hid_t lapl) {
 
 }  // namespace
 
+std::vector<std::string> search_names(const std::string& target, const std::filesystem::path& origin,
+                                      const char* variable, const std::string& prefix) {
+    std::vector<std::string> names;
+    std::filesystem::path name = target;
+    if (name.is_absolute()) {
+        names.push_back(target);
+        name = name.filename();
+    }
+    const auto add_folder = [&](std::string folder) {
+        constexpr std::string_view origin_word = "${ORIGIN}";
+        if (folder.starts_with(origin_word)) folder.replace(0, origin_word.size(), (origin / ".").string());
+        if (!folder.empty()) names.push_back(folder / name);
+    };
+    const char* listed = std::getenv(variable);
+    std::istringstream folders(listed == nullptr ? "" : listed);
+    for (std::string folder; std::getline(folders, folder, ':');) add_folder(folder);
+    add_folder(prefix);
+    names.push_back(origin / name);
+    names.push_back(name);
+    return names;
+}
+
 Hid open_linked_file(const File& from, const std::string& target, const std::string& group, const std::string& object,
                      hid_t lapl) {
     if (lapl == H5P_DEFAULT) lapl = H5P_LINK_ACCESS_DEFAULT;
@@ -70,8 +74,8 @@ Hid open_linked_file(const File& from, const std::string& target, const std::str
     }
 
     const bool is_remote = from.hierarchy->store().is_remote();
-    const auto names =
-        is_remote ? std::vector{resolve_remote_link(from.location, target, from.options)} : local_candidates(from, target, lapl);
+    const auto names = is_remote ? std::vector{resolve_remote_link(from.location, target, from.options)}
+                                 : local_candidates(from, target, lapl);
     const Quiet quiet;
     std::string cause = "no such file";
     for (const std::string& name : names) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "tree/file.hpp"
 
 namespace h5zarr {
@@ -9,6 +11,11 @@ class DanglingLink : public Error {
 public:
     explicit DanglingLink(const std::string& message) : Error(Fault::other, message) {}
 };
+
+/// The paths that HDF5 tries, in order, for the file of an external link or a virtual source. `origin` is the folder of
+/// the file that names it, and `variable` and `prefix` are the environment's and the access list's search paths.
+std::vector<std::string> search_names(const std::string& target, const std::filesystem::path& origin,
+                                      const char* variable, const std::string& prefix);
 
 /// Opens the store or ordinary file that an external link in `from` names, looking where native HDF5 looks.
 /// `group` and `object` are the paths at the link's two ends, for the access list's callback.

@@ -8,6 +8,8 @@ namespace h5zarr {
 /// failure a second time.
 const H5VL_class_t& native();
 
+struct UncheckedSources;
+
 /// Our wrapper around one of the native connector's objects. A *plain* handle has no file, and every call on it is
 /// passed on untouched: it is in an ordinary HDF5 file, or is our own way into a mirror.
 struct Handle {
@@ -26,6 +28,10 @@ struct Handle {
     bool is_opened_file = false;  ///< by the program, not by HDF5 on its way to something else
     bool has_failed_to_close = false;
     Hid declared_type;  ///< of a dataset, made on first use
+    /// Of a dataset in an ordinary file: whether it is known to have no store as a virtual source, and until then the
+    /// sources that are still to be looked at.
+    bool has_checked_sources = false;
+    std::shared_ptr<UncheckedSources> unchecked_sources;
 };
 
 /// Null for a native pointer, which HDF5 2.2's tools pass in place of ours.

@@ -23,10 +23,7 @@ auto public_call(const Body& body) {
     return result;
 }
 
-Hid register_connector() {
-    mark_selected();
-    return Hid(H5VLregister_connector(&connector_class(), H5P_DEFAULT));
-}
+Hid register_connector() { return Hid(H5VLregister_connector(&connector_class(), H5P_DEFAULT)); }
 
 }  // namespace
 

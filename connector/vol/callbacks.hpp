@@ -20,8 +20,4 @@ const H5VL_class_t& connector_class();
 /// The text of the options in a file access list.
 std::string options_text(hid_t fapl);
 
-/// Whether the program asked for this connector. HDF5 also tries a plugin that is merely on its path.
-bool is_selected(hid_t fapl);
-void mark_selected();
-
 }  // namespace h5zarr

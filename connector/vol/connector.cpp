@@ -5,11 +5,10 @@
 #include "h5zarr.h"
 #include "vol/callbacks.hpp"
 #include "vol/guard.hpp"
+#include "vol/virtual_sources.hpp"
 
 namespace h5zarr {
 namespace {
-
-bool was_registered_by_program = false;
 
 // The "info" is the option text as a C string. It is parsed when a file is opened: a failure in `from_str` crashes
 // HDF5 2.2, and makes 1.14 carry on as native.
@@ -71,7 +70,7 @@ H5VL_class_t make_class() {
         .info_cls = info_callbacks(),
         .wrap_cls = wrap_callbacks(),
         .attr_cls = attribute_callbacks(),
-        .dataset_cls = dataset_callbacks(),
+        .dataset_cls = refusing_stores_as_sources(dataset_callbacks()),
         .datatype_cls = datatype_callbacks(),
         .file_cls = file_callbacks(),
         .group_cls = group_callbacks(),
@@ -85,13 +84,6 @@ H5VL_class_t make_class() {
     };
 }
 
-std::optional<std::string> given_options(hid_t fapl) {
-    void* text = nullptr;
-    check(H5Pget_vol_info(fapl, &text));
-    const std::unique_ptr<void, decltype(&std::free)> owner(text, std::free);
-    return text == nullptr ? std::nullopt : std::optional<std::string>(static_cast<const char*>(text));
-}
-
 }  // namespace
 
 const H5VL_class_t& connector_class() {
@@ -99,12 +91,11 @@ const H5VL_class_t& connector_class() {
     return callbacks;
 }
 
-std::string options_text(hid_t fapl) { return given_options(fapl).value_or(""); }
-
-bool is_selected(hid_t fapl) {
-    return was_registered_by_program || std::getenv("HDF5_VOL_CONNECTOR") != nullptr || given_options(fapl);
+std::string options_text(hid_t fapl) {
+    void* text = nullptr;
+    check(H5Pget_vol_info(fapl, &text));
+    const std::unique_ptr<void, decltype(&std::free)> owner(text, std::free);
+    return text == nullptr ? "" : static_cast<const char*>(text);
 }
-
-void mark_selected() { was_registered_by_program = true; }
 
 }  // namespace h5zarr

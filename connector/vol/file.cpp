@@ -1,11 +1,14 @@
 #include <algorithm>
+#include <sstream>
 
+#include "hdf5/caller.hpp"
 #include "mirror/save.hpp"
+#include "store/open.hpp"
 #include "vol/callbacks.hpp"
 #include "vol/close.hpp"
 #include "vol/guard.hpp"
+#include "vol/names.hpp"
 #include "vol/open.hpp"
-#include "vol/pointer.hpp"
 
 namespace h5zarr {
 namespace {
@@ -13,11 +16,38 @@ namespace {
 constexpr int get_mpi_atomicity = 26;  // only a parallel HDF5's headers name these two
 constexpr int set_mpi_atomicity = 27;
 
-/// Runs an open or create of a store, whose failure names it.
+/// Reads only the option `create`, so that a mistake in another does not stop a program from making ordinary files.
+bool creates_only_stores(hid_t fapl) {
+    std::istringstream words(options_text(fapl));
+    bool creates_all = false;
+    for (std::string word; words >> word;) {
+        if (word.starts_with("create=")) creates_all = parse_options(word).create_all;
+    }
+    return creates_all;
+}
+
+/// Runs a call that names a file: `on_store` with the store's location and options, or else `on_ordinary`.
+template <class OnStore, class OnOrdinary>
+auto with_name(const char* name, hid_t fapl, NameUse use, const OnStore& on_store, const OnOrdinary& on_ordinary) {
+    std::optional<StoreName> store;
+    const herr_t status = guarded(std::string_view(), [&] {
+        const bool makes_store = use == NameUse::create && creates_only_stores(fapl);
+        store = classify(name, fapl, makes_store ? NameUse::create_store : use);
+    });
+    using Result = decltype(on_ordinary());
+    if (status < 0) return failure_of<Result>();
+    if (!store) return on_ordinary();
+    return guarded(store->location, [&]() -> Result {
+        if (store->location == name && !local_path(name) && Caller().gave_the_name()) trust_host_of(name);
+        return on_store(*store, parse_options(options_text(fapl)));
+    });
+}
+
+/// Runs an open or create of a store, whose failure carries an errno.
 template <class Open>
-void* as_store(std::string& shown, const std::string& location, const Open& open) {
-    shown = location;
+void* as_store(const StoreName& store, unsigned flags, const Open& open) {
     try {
+        if ((flags & H5F_ACC_RDWR) != 0 && !store.read_only.empty()) fail(Fault::denied, store.read_only);
         return open();
     } catch (const LibraryError&) {
         throw;
@@ -26,37 +56,27 @@ void* as_store(std::string& shown, const std::string& location, const Open& open
     }
 }
 
-template <class Body>
-void* guarded_open(const Body& body) noexcept {
-    std::string store;
-    try {
-        return body(store);
-    } catch (...) {
-        report_exception(store);
-        return nullptr;
-    }
+void* ordinary_file(void* raw) {
+    return raw == nullptr ? nullptr : guarded(std::string_view(), [&]() -> void* { return new Handle(raw, H5I_FILE); });
 }
 
 void* file_create(const char* name, unsigned flags, hid_t fcpl, hid_t fapl, hid_t dxpl, void** /*request*/) noexcept {
-    return guarded_open([&](std::string& shown) -> void* {
-        const Options options = parse_options(options_text(fapl));
-        if (names_store(name, fapl) || (options.create_all && !has_own_driver(fapl))) {
-            return as_store(shown, name, [&] { return create_as_store({name, name, flags, fapl, options}, fcpl); });
-        }
-        return new Handle(check(native().file_cls.create(name, flags, fcpl, fapl, dxpl, nullptr)), H5I_FILE);
-    });
+    const auto create_store = [&](const StoreName& store, const Options& options) {
+        const bool finds_pointer = store.location != name && (flags & H5F_ACC_TRUNC) == 0;
+        if (finds_pointer) throw OpenError(Error(Fault::exists, concat("the pointer file '", name, "' exists")));
+        return as_store(store, H5F_ACC_RDWR,
+                        [&] { return create_as_store({name, store.location, flags, fapl, options}, fcpl); });
+    };
+    return with_name(name, fapl, NameUse::create, create_store,
+                     [&] { return ordinary_file(native().file_cls.create(name, flags, fcpl, fapl, dxpl, nullptr)); });
 }
 
 void* file_open(const char* name, unsigned flags, hid_t fapl, hid_t dxpl, void** /*request*/) noexcept {
-    return guarded_open([&](std::string& shown) -> void* {
-        const Options options = parse_options(options_text(fapl));
-        const auto pointed = has_own_driver(fapl) ? std::nullopt : read_pointer(name);
-        if (pointed || names_store(name, fapl)) {
-            const std::string location = pointed.value_or(name);
-            return as_store(shown, location, [&] { return open_as_store({name, location, flags, fapl, options}); });
-        }
-        return new Handle(check(native().file_cls.open(name, flags, fapl, dxpl, nullptr)), H5I_FILE);
-    });
+    const auto open = [&](const StoreName& store, const Options& options) {
+        return as_store(store, flags, [&] { return open_as_store({name, store.location, flags, fapl, options}); });
+    };
+    return with_name(name, fapl, NameUse::open, open,
+                     [&] { return ordinary_file(native().file_cls.open(name, flags, fapl, dxpl, nullptr)); });
 }
 
 herr_t file_get(void* object, H5VL_file_get_args_t* args, hid_t dxpl, void** /*request*/) noexcept {
@@ -77,27 +97,34 @@ herr_t file_get(void* object, H5VL_file_get_args_t* args, hid_t dxpl, void** /*r
 
 herr_t check_access(H5VL_file_specific_args_t* args, hid_t dxpl) {
     const auto& asked = args->args.is_accessible;
-    return guarded(std::string_view(asked.filename), [&] {
-        // After a failed open, HDF5 asks every plugin on its path. 2.2 crashes on a yes.
-        *asked.accessible = false;
-        if (!is_selected(asked.fapl_id)) return;
-        if (names_store(asked.filename, asked.fapl_id)) {
-            *asked.accessible = store_exists(asked.filename, parse_options(options_text(asked.fapl_id)));
-        } else {
-            check(native().file_cls.specific(nullptr, args, dxpl, nullptr));
-        }
-    });
+    *asked.accessible = false;
+    // After a failed native open, HDF5 asks every plugin on its path, selected or not, and 2.2 crashes on a yes. The
+    // program's error is then on the stack, unless it has paused errors, and most calls into HDF5 would clear it.
+    if (H5Eget_num(H5E_DEFAULT) > 0 || Caller().opens_a_file()) return 0;
+    const auto ask_store = [&](const StoreName& store, const Options& options) {
+        *asked.accessible = store_exists(store.location, options);
+        return 0;
+    };
+    return with_name(asked.filename, asked.fapl_id, NameUse::manage, ask_store,
+                     [&] { return native().file_cls.specific(nullptr, args, dxpl, nullptr); });
+}
+
+herr_t delete_file(H5VL_file_specific_args_t* args, hid_t dxpl) {
+    const auto& asked = args->args.del;
+    const auto remove_store = [&](const StoreName& store, const Options& options) {
+        delete_store(store.location, options, asked.fapl_id);
+        return 0;
+    };
+    return with_name(asked.filename, asked.fapl_id, NameUse::manage, remove_store,
+                     [&] { return native().file_cls.specific(nullptr, args, dxpl, nullptr); });
 }
 
 herr_t file_specific(void* object, H5VL_file_specific_args_t* args, hid_t dxpl, void** /*request*/) noexcept {
     if (args->op_type == H5VL_FILE_IS_ACCESSIBLE) return check_access(args, dxpl);
-    const bool deletes = args->op_type == H5VL_FILE_DELETE;
-    return guarded(deletes ? args->args.del.filename : store_name_of(object), [&] {
+    if (args->op_type == H5VL_FILE_DELETE) return delete_file(args, dxpl);
+    return guarded(object, [&] {
         Handle* handle = in_store(object);
-        if (deletes && names_store(args->args.del.filename, args->args.del.fapl_id)) {
-            const hid_t fapl = args->args.del.fapl_id;
-            delete_store(args->args.del.filename, parse_options(options_text(fapl)), fapl);
-        } else if (handle != nullptr && args->op_type == H5VL_FILE_FLUSH) {
+        if (handle != nullptr && args->op_type == H5VL_FILE_FLUSH) {
             flush_store(*handle);
         } else if (handle != nullptr && args->op_type == H5VL_FILE_REOPEN) {
             *args->args.reopen.file = reopen_store(*handle);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/interrupt.hpp"
 #include "mirror/handle.hpp"
 
 namespace h5zarr {
@@ -13,9 +14,22 @@ public:
 /// Puts the exception being handled on HDF5's error stack. `store` is the store's name, if the call was for one.
 void report_exception(std::string_view store) noexcept;
 
+/// Makes the messages on HDF5's error stack printable. Those about a mirror quote names that came from the store.
+void escape_error_stack() noexcept;
+
 inline std::string_view store_name_of(void* object) {
     const Handle* handle = in_store(object);
     return handle == nullptr ? std::string_view() : handle->file->name;
+}
+
+/// What a callback returns to say that it failed.
+template <class Result>
+Result failure_of() {
+    if constexpr (std::is_pointer_v<Result>) {
+        return nullptr;
+    } else {
+        return -1;
+    }
 }
 
 /// The one boundary between C and C++: runs a callback's body, and turns what it throws into a failure. A body that
@@ -24,21 +38,20 @@ template <class Body>
 auto guarded(std::string_view store, const Body& body) noexcept {
     using Result = decltype(body());
     try {
+        const InterruptibleCall call;
         if constexpr (std::is_void_v<Result>) {
             body();
             return herr_t{0};
         } else {
-            return body();
+            const Result result = body();
+            if constexpr (std::is_integral_v<Result>) {
+                if (result < 0 && !store.empty()) escape_error_stack();
+            }
+            return result;
         }
     } catch (...) {
         report_exception(store);
-        if constexpr (std::is_void_v<Result>) {
-            return herr_t{-1};
-        } else if constexpr (std::is_pointer_v<Result>) {
-            return Result{nullptr};
-        } else {
-            return Result{-1};
-        }
+        return failure_of<std::conditional_t<std::is_void_v<Result>, herr_t, Result>>();
     }
 }
 

@@ -1,24 +1,23 @@
 #include "vol/open.hpp"
 
 #include <algorithm>
+#include <cstdio>
 #include <filesystem>
 #include <thread>
 
+#include "base/printable.hpp"
+#include "base/resources.hpp"
 #include "mapping/note.hpp"
+#include "mirror/driver.hpp"
 #include "mirror/mirror.hpp"
 #include "store/open.hpp"
 #include "vol/close.hpp"
+#include "vol/names.hpp"
 
 namespace h5zarr {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool has_suffix(std::string name, std::string_view suffix) {
-    name.erase(name.find_last_not_of('/') + 1);
-    std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-    return name.ends_with(suffix);
-}
 
 std::string identity_of(const std::string& location) {
     const auto path = local_path(location);
@@ -41,10 +40,9 @@ void refuse_writing_zip(const std::string& location) {
 
 /// The mirror is named as a sibling of the store, which is where HDF5 looks for external raw files.
 void* create_mirror(const OpenCall& call, hid_t fcpl) {
-    constexpr std::size_t growth_bytes = 256 << 10;
     const Hid access(H5Pcreate(H5P_FILE_ACCESS));
-    check(H5Pset_fapl_core(access, growth_bytes, false));
-    check(H5Pset_meta_block_size(access, 0));
+    set_mirror_driver(access, fcpl);
+    check(H5Pset_sizes(fcpl, sizeof(haddr_t), 0));
     // With an older format, attributes over 64 kB would fail.
     H5F_libver_t low = H5F_LIBVER_EARLIEST;
     H5F_libver_t high = H5F_LIBVER_V110;
@@ -60,14 +58,23 @@ void* create_mirror(const OpenCall& call, hid_t fcpl) {
                                           H5P_DEFAULT, nullptr));
 }
 
-/// An address depends on the order in which nodes are loaded. Each open starts somewhere else, so that an address kept
-/// from an earlier one is refused, rather than taken for whichever node is there now.
-void shift_addresses(void* mirror) {
-    constexpr std::size_t smallest_heap = 4 << 10;
-    constexpr std::size_t max_shift = 32 << 10;
-    const std::string padding(smallest_heap + std::hash<std::string>()(random_id()) % max_shift, '\0');
-    std::array<std::byte, H5VL_MAX_BLOB_ID_SIZE> id{};
-    check(native().blob_cls.put(mirror, padding.data(), padding.size(), id.data(), nullptr));
+/// The options `threads`, `cache` and `requests` are the process's. A store that is opened while no other is open sets
+/// them, and they hold until all are closed.
+Options with_process_limits(Options options, const std::string& location) {
+    if (open_files().empty()) return options;
+    const Options usual;
+    const Options& set = open_files().begin()->second.lock()->options;
+    const auto keep = [&](auto limit, const char* name) {
+        if (options.*limit != set.*limit && options.*limit != usual.*limit) {
+            std::fprintf(stderr, "h5zarr: %s: the option %s is ignored, since a store that is still open has set it\n",
+                         printable(without_secrets(location)).c_str(), name);
+        }
+        options.*limit = set.*limit;
+    };
+    keep(&Options::threads, "threads");
+    keep(&Options::cache_bytes, "cache");
+    keep(&Options::requests, "requests");
+    return options;
 }
 
 /// Ranks on one node share its cores, unless they were each bound to their own.
@@ -81,7 +88,8 @@ void configure_for(Options options, const Team& team) {
 
 Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, std::unique_ptr<Team> team,
                     hid_t fcpl) {
-    configure_for(call.options, *team);
+    prepare_to_throw();
+    if (open_files().empty()) configure_for(call.options, *team);
     const auto file = std::make_shared<File>(std::move(hierarchy), std::move(team));
     file->name = call.name;
     file->location = call.location;
@@ -96,7 +104,6 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
     const Hid creation(fcpl == H5P_DEFAULT ? H5Pcreate(H5P_FILE_CREATE) : H5Pcopy(fcpl));
     set_order_tracking(creation, note, NodeKind::group);
     void* raw = create_mirror(call, creation);
-    shift_addresses(raw);
     const H5O_info2_t info = basic_info(raw, H5I_FILE);
     file->fileno = info.fileno;
     file->root = &file->add_node(NodeKind::group, address_of(info.token));
@@ -113,23 +120,6 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
 
 }  // namespace
 
-bool has_own_driver(hid_t fapl) {
-    const Hid usual(H5Pcreate(H5P_FILE_ACCESS));
-    const hid_t driver = check(H5Pget_driver(fapl));
-    if (driver == H5Pget_driver(usual)) return false;
-    check(H5Pset_fapl_sec2(usual));
-    return driver != H5Pget_driver(usual) && !Team::uses_mpi(fapl);
-}
-
-bool names_store(const std::string& name, hid_t fapl) {
-    if (is_store_url(name)) return true;
-    if (has_own_driver(fapl)) return false;
-    std::error_code ignored;
-    const auto holds = [&](const char* document) { return fs::exists(fs::path(name) / document, ignored); };
-    return has_suffix(name, ".zarr") || has_suffix(name, ".zarr.zip") ||
-           (fs::is_directory(name, ignored) && (holds("zarr.json") || holds(".zgroup") || holds(".zarray")));
-}
-
 Handle* reopen_store(Handle& live) {
     void* mirror_file = nullptr;
     H5VL_object_get_args_t get_file{H5VL_OBJECT_GET_FILE, {.get_file = {&mirror_file}}};
@@ -143,7 +133,8 @@ Handle* reopen_store(Handle& live) {
     return handle;
 }
 
-Handle* open_as_store(const OpenCall& call) {
+Handle* open_as_store(OpenCall call) {
+    call.options = with_process_limits(call.options, call.location);
     const bool writable = (call.flags & H5F_ACC_RDWR) != 0;
     if (const auto file = find_open(call.location)) {
         if (writable && !file->is_writable()) fail(Fault::other, "file is already open for read-only");
@@ -159,7 +150,8 @@ Handle* open_as_store(const OpenCall& call) {
     return adopt_store(call, std::move(hierarchy), std::move(team), H5P_DEFAULT);
 }
 
-Handle* create_as_store(const OpenCall& call, hid_t fcpl) {
+Handle* create_as_store(OpenCall call, hid_t fcpl) {
+    call.options = with_process_limits(call.options, call.location);
     const bool replace = (call.flags & H5F_ACC_TRUNC) != 0;
     if (find_open(call.location)) {
         fail(replace ? Fault::other : Fault::exists,
@@ -177,6 +169,7 @@ Handle* create_as_store(const OpenCall& call, hid_t fcpl) {
         if (!team->leads()) return;
         // Truncating a file, as native HDF5 would, leaves nothing of it either.
         if (const auto path = local_path(call.location); path && fs::is_regular_file(*path)) {
+            if (call.location != call.name) fail(Fault::other, "a pointer file leads to a regular file, not a store");
             if (!replace) fail(Fault::exists, "file exists");
             fs::remove(*path);
         }

@@ -4,11 +4,6 @@
 
 namespace h5zarr {
 
-/// Whether a name means a store, rather than an ordinary HDF5 file. Pointer files are not looked into.
-bool names_store(const std::string& name, hid_t fapl);
-/// Whether the access list names a driver that lays files out in its own way, such as core or family.
-bool has_own_driver(hid_t fapl);
-
 /// A call to open or create a store.
 struct OpenCall {
     std::string name;      ///< as the program gave it
@@ -18,8 +13,8 @@ struct OpenCall {
     Options options;
 };
 
-Handle* open_as_store(const OpenCall& call);
-Handle* create_as_store(const OpenCall& call, hid_t fcpl);
+Handle* open_as_store(OpenCall call);
+Handle* create_as_store(OpenCall call, hid_t fcpl);
 /// H5Freopen: one more file handle, by way of any handle in the store.
 Handle* reopen_store(Handle& live);
 

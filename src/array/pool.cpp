@@ -4,13 +4,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <csignal>
 #include <fstream>
-#include <system_error>
 #include <thread>
 
 #include "array/array.hpp"
 #include "base/per_process.hpp"
+#include "base/resources.hpp"
 
 namespace h5zarr {
 namespace {
@@ -18,6 +17,8 @@ namespace {
 constexpr std::size_t most_waiting_threads = 32;
 constexpr std::size_t most_waiting_bytes = std::size_t{128} << 20U;
 constexpr std::size_t waiting_jobs_of_any_size = 4;
+/// Under a memory limit, no worker starts with less than this free. malloc reserves up to half of it for each thread.
+constexpr std::size_t bytes_to_spare_for_worker = std::size_t{256} << 20U;
 constexpr std::chrono::seconds idle_lifetime{10};
 
 constinit std::atomic<unsigned> thread_setting{0};
@@ -68,7 +69,10 @@ void share_tasks(std::size_t count, std::size_t threads, FunctionRef<void(std::s
         return;
     }
     const auto tasks = std::make_shared<SharedTasks>(count, task);
-    for (std::size_t helper = 1; helper < std::min(count, threads); ++helper) post([tasks] { tasks->work(); });
+    try {
+        for (std::size_t helper = 1; helper < std::min(count, threads); ++helper) post([tasks] { tasks->work(); });
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the helpers that were posted must be waited for
+    }
     tasks->finish();
 }
 
@@ -137,25 +141,17 @@ void Pool::post_waiting(Job job, std::size_t bytes) {
 
 void Pool::staff(Lane& lane, std::size_t most_threads) {
     if (lane.threads >= std::min(most_threads, lane.busy + lane.queue.size())) return;
-    // The program's signal handlers must run on its own threads.
-    sigset_t blocked;
-    sigset_t before;
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
-    bool started = true;
-    try {
-        std::thread([this, &lane] { serve(lane); }).detach();
-    } catch (const std::system_error&) {
-        started = false;  // `help_until` runs what no thread takes
-    }
-    pthread_sigmask(SIG_SETMASK, &before, nullptr);
-    if (started) ++lane.threads;
+    // `help_until` runs what no thread takes.
+    if (start_thread([this, &lane] { serve(lane); }, bytes_to_spare_for_worker)) ++lane.threads;
 }
 
 void Pool::serve(Lane& lane) {
     std::unique_lock lock(mutex_);
     while (lane.wake.wait_for(lock, idle_lifetime, [&] { return lane.is_ready(); })) {
+        if (&lane == &computing_ && lane.threads >= threads()) {  // the setting was lowered
+            lane.wake.notify_one();
+            break;
+        }
         Queued next = std::move(lane.queue.front());
         lane.queue.pop_front();
         ++lane.busy;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdlib>
 #include <mutex>
@@ -13,6 +14,7 @@
 #include <vector>
 
 #include "base/per_process.hpp"
+#include "base/resources.hpp"
 
 namespace h5zarr {
 namespace {
@@ -36,6 +38,16 @@ void prefer_huge_pages([[maybe_unused]] ByteSpan memory) {
     if (std::align(huge_page, huge_page, start, size) == nullptr) return;
     madvise(start, size / huge_page * huge_page, MADV_HUGEPAGE);
 #endif
+}
+
+/// Asks the system once for each mebibyte, so that small blocks pay little for it.
+bool may_allocate(std::size_t size) {
+    constexpr std::size_t step = std::size_t{1} << 20U;
+    static constinit std::atomic<std::size_t> unchecked{0};
+    if (unchecked.fetch_add(size, std::memory_order_relaxed) + size < step) return true;
+    const bool has_room = has_room_for(size);
+    unchecked = has_room ? 0 : step;
+    return has_room;
 }
 
 std::byte* allocate_block(std::size_t size) {
@@ -72,6 +84,11 @@ public:
         while (count_ == blocks_.size() || bytes_ + block.size() > most_kept_bytes) free_block(remove(0));
         blocks_[count_++] = block;
         bytes_ += block.size();
+    }
+
+    void free_all() {
+        const std::lock_guard lock(mutex_);
+        while (count_ > 0) free_block(remove(count_ - 1));
     }
 
 private:
@@ -121,7 +138,12 @@ void stock_buffers(std::span<const std::size_t> sizes, const std::function<bool(
 
 Buffer::Buffer(std::size_t size) : size_(size), capacity_(block_size(size)) {
     if (is_kept(capacity_)) data_ = per_process<SpareBlocks>().take(capacity_);
-    if (data_ == nullptr) data_ = allocate_block(capacity_);
+    if (data_ != nullptr) return;
+    if (!may_allocate(capacity_)) {
+        per_process<SpareBlocks>().free_all();
+        if (!may_allocate(capacity_)) throw std::bad_alloc();
+    }
+    data_ = allocate_block(capacity_);
 }
 
 Buffer::~Buffer() {

@@ -1,0 +1,86 @@
+#include "vol/names.hpp"
+
+#include <cerrno>
+#include <filesystem>
+
+#include "hdf5/caller.hpp"
+#include "hdf5/team.hpp"
+#include "store/open.hpp"
+#include "store/url.hpp"
+#include "vol/pointer.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// A file that cannot be read counts as HDF5, so that it is left to the native connector.
+bool may_be_hdf5(const std::string& path) {
+    const Quiet quiet;
+    return H5Fis_accessible(path.c_str(), native_access()) != 0;
+}
+
+bool is_zarr_folder(const std::filesystem::path& folder) {
+    std::error_code ignored;
+    const auto holds = [&](const char* document) { return std::filesystem::exists(folder / document, ignored); };
+    return holds("zarr.json") || holds(".zgroup") || holds(".zarray");
+}
+
+/// Whether the program reaches a URL by means of its own, as it would without h5zarr.
+bool is_served_by_program(const std::string& url, hid_t fapl) {
+    const Caller caller;
+    if (has_own_driver(fapl)) {
+        // h5dump and h5ls choose ros3 for every s3:// name, unasked.
+        return !(url.starts_with("s3://") && has_suffix(url, ".zarr") && caller.is_library_of("h5tools_fopen"));
+    }
+    // netCDF-C asks HDF5 about each of its OPeNDAP and NCZarr URLs. And netCDF4-python turns an append to any URL into
+    // a create, which would empty the store.
+    return url.find("#mode=") != std::string::npos || caller.is_library_of("nc_open");
+}
+
+std::optional<StoreName> classify_regular_file(const std::string& name, const std::string& path, NameUse use) {
+    if (auto store = use == NameUse::manage ? std::nullopt : read_pointer(path)) return store;
+    const bool is_url = name != path;
+    const bool replaces = use == NameUse::create && has_suffix(name, ".zarr");
+    const bool is_store =
+        use == NameUse::create_store || ((is_url || replaces || has_suffix(name, ".zarr.zip")) && !may_be_hdf5(path));
+    return is_store ? std::optional(StoreName{name}) : std::nullopt;
+}
+
+std::optional<StoreName> store_named(const std::string& name, hid_t fapl, NameUse use) {
+    const bool is_url = is_store_url(name);
+    if (is_url ? is_served_by_program(name, fapl) : has_own_driver(fapl)) return std::nullopt;
+    const auto path = local_path(name);
+    std::error_code ignored;
+    const auto status = path ? std::filesystem::status(*path, ignored) : std::filesystem::file_status();
+    if (path && is_regular_file(status)) return classify_regular_file(name, *path, use);
+    const bool is_store = is_url || use == NameUse::create_store || has_suffix(name, ".zarr") ||
+                          has_suffix(name, ".zarr.zip") || (is_directory(status) && is_zarr_folder(name));
+    return is_store ? std::optional(StoreName{name}) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<StoreName> classify(const std::string& name, hid_t fapl, NameUse use) {
+    const int errno_before = errno;
+    auto store = store_named(name, fapl, use);
+    errno = errno_before;
+    return store;
+}
+
+bool has_own_driver(hid_t fapl) {
+    const hid_t driver = check(H5Pget_driver(fapl));
+    if (driver == H5Pget_driver(H5P_FILE_ACCESS_DEFAULT)) return false;
+    return driver != H5Pget_driver(sec2_access()) && !Team::uses_mpi(fapl);
+}
+
+Hid sec2_access() {
+    Hid fapl(H5Pcreate(H5P_FILE_ACCESS));
+    check(H5Pset_fapl_sec2(fapl));
+    return fapl;
+}
+
+bool has_suffix(std::string name, std::string_view suffix) {
+    name.erase(name.find_last_not_of('/') + 1);
+    return lower_case(name).ends_with(suffix);
+}
+
+}  // namespace h5zarr
