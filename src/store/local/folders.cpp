@@ -64,7 +64,9 @@ bool discard_folder(int parent, const std::string& name, int trash_parent, const
     const bool is_discarded = bin && discard_as(bin.get(), unique_name());
     ::unlinkat(trash_parent, trash.c_str(), AT_REMOVEDIR);
     if (is_discarded) return true;
-    // The disk is too full for a new folder, or the trash is another user's, or on another file system.
+    // On a disk that is too full for a new folder, this one takes the trash's name.
+    if (discard_as(trash_parent, trash)) return true;
+    // The trash is another user's, or is on another file system.
     remove_tree(parent, trash);
     return discard_as(parent, trash) || discard_as(parent, unique_temporary_name());
 }

@@ -4,3 +4,8 @@ h5zarr_engine_test(store conformance_test.cpp folder_test.cpp lease_test.cpp loc
 add_executable(store_tool store_tool.cpp)
 target_link_libraries(store_tool PRIVATE engine_store)
 target_compile_options(store_tool PRIVATE -O0)
+
+# The Python tests of other kinds of mount preload this.
+add_library(mount_shim MODULE mount_shim.cpp)
+target_link_libraries(mount_shim PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(mount_shim PROPERTIES CXX_VISIBILITY_PRESET default)
