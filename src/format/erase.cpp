@@ -141,6 +141,7 @@ private:
             if (is_among(node_documents, name) || name == former_array_key) {
                 keys.push_back(entry.name);
             } else if (entry.is_link) {
+                links_.insert(entry.name);
                 for (const std::string_view document : node_documents)
                     keys.push_back(concat(entry.name, '/', document));
             }
@@ -157,7 +158,7 @@ private:
     }
 
     void add_document(const std::string& key, const FetchedKey& document) {
-        if (!document.value && !document.error) return;
+        if (!document.value && (!document.error || links_.contains(folder_part(key)))) return;
         const Json object = json_if_sound(document);
         if (authorship_of(document, object) == Authorship::foreign) {
             foreign_documents_.insert(key);
@@ -209,6 +210,7 @@ private:
     std::vector<Entry> entries_;  ///< the views below are of its names
     NodeMap nodes_;
     std::set<std::string> foreign_documents_;
+    std::set<std::string_view> links_;
     std::set<std::string_view> with_attributes_;
     std::set<std::string_view> strays_;
     std::set<std::string_view> stray_folders_;

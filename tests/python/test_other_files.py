@@ -10,7 +10,7 @@ import zarr
 from servers import ask, ask_minio
 from support import call, open_file
 
-STRAYS = ["README", "1", "notes/thesis.tex", "notes/c/0", "runs/1", "g/1", "g/c/0", "g/a/README", "g/a/7", "g/a/c/0"]
+STRAYS = ["README", "1", "notes/thesis.tex", "notes/c/0", "runs/1", "g/1", "g/c/0", "g/a/README", "g/a/7", "g/a/c/9"]
 
 
 def fill(name, version=3):

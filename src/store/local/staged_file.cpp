@@ -12,7 +12,9 @@
 namespace h5zarr::local {
 namespace {
 
-constexpr long mark_period = 1000;  // nanoseconds: less than any write takes
+constexpr long nanoseconds_per_microsecond = 1000;
+/// The nanoseconds past the microsecond in the time of a new key's file. A file that replaces older data has none.
+constexpr long new_key_mark = 523;
 
 timespec clock_now() {
     timespec now{};
@@ -20,7 +22,15 @@ timespec clock_now() {
     return now;
 }
 
-auto microseconds_of(const timespec& time) { return std::tuple(time.tv_sec, time.tv_nsec / mark_period); }
+auto microseconds_of(const timespec& time) {
+    return std::tuple(time.tv_sec, time.tv_nsec / nanoseconds_per_microsecond);
+}
+
+void stamp_file(int file, long mark) {
+    std::array<timespec, 2> times{{{0, UTIME_OMIT}, clock_now()}};
+    times[1].tv_nsec += mark - times[1].tv_nsec % nanoseconds_per_microsecond;
+    ::futimens(file, times.data());
+}
 
 /// Whether the last call failed because the file system lacks it. One with no hard links says EPERM.
 bool was_unsupported() { return errno == EINVAL || errno == ENOSYS || errno == EOPNOTSUPP || errno == EPERM; }
@@ -70,22 +80,12 @@ bool rename_if_absent(const char* from, const KeyPath& to) {
 }  // namespace
 
 Staging::Staging(StagingRules rules)
-    : sync_(rules.sync),
-      unnamed_(rules.unnamed),
-      opened_(clock_now()),
-      mark_(1 + static_cast<long>(std::hash<std::string>()(unique_name()) % (mark_period - 1))) {}
+    : sync_(rules.sync), unnamed_(rules.unnamed && ::access("/proc/self/fd", X_OK) == 0), opened_(clock_now()) {}
 
-bool Staging::must_sync_to_replace(const struct stat& status) const {
-    if (sync_ != Sync::replace) return false;
+bool Staging::predates_open(const struct stat& status) const {
     const auto modified = microseconds_of(status.st_mtim);
-    return status.st_mtim.tv_nsec % mark_period != mark_ || modified < microseconds_of(opened_) ||
-           modified > microseconds_of(clock_now());
-}
-
-void Staging::stamp(int file, bool is_new_key) const {
-    std::array<timespec, 2> times{{{0, UTIME_OMIT}, clock_now()}};
-    times[1].tv_nsec += (is_new_key ? mark_ : 0) - times[1].tv_nsec % mark_period;
-    ::futimens(file, times.data());
+    return status.st_mtim.tv_nsec % nanoseconds_per_microsecond != new_key_mark ||
+           modified < microseconds_of(opened_) || modified > microseconds_of(clock_now());
 }
 
 StagedFile::StagedFile(const KeyPath& path, ByteView bytes, Staging& staging)
@@ -108,7 +108,7 @@ void StagedFile::write() {
         if (count < 0 && errno != EINTR) fail_system("write", path_.key);
         if (count > 0) left = left.subspan(static_cast<std::size_t>(count));
     }
-    staging_.stamp(file_.get(), true);
+    stamp_file(file_.get(), new_key_mark);
     if (staging_.syncs_all() && ::fsync(file_.get()) != 0) fail_system("sync", path_.key);
     // NFS reports a full disk only at the close.
     if (!temporary_.empty() && ::close(file_.release()) != 0) fail_system("write", path_.key);
@@ -132,10 +132,7 @@ bool StagedFile::open_in(const KeyPath& folder) {
 
 /// To be called where an unnamed file could not be linked. False where a named one would do no better.
 bool StagedFile::restage_with_name() {
-    const int cause = errno;
-    const bool cannot_link = was_unsupported() || (cause == ENOENT && ::access("/proc/self/fd", X_OK) != 0);
-    errno = cause;
-    if (!cannot_link) return false;
+    if (!was_unsupported()) return false;
     staging_.give_up_unnamed_files();
     write();
     return true;
@@ -172,8 +169,9 @@ void StagedFile::prepare_to_replace(const KeyFile& old) {
     const Descriptor named(temporary_.empty() ? -1 : ::openat(path_.base, temporary_.c_str(), O_RDONLY | O_CLOEXEC));
     if (!named && !file_) fail_change("write", path_);
     const int file = named ? named.get() : file_.get();
-    const bool must_sync = staging_.must_sync_to_replace(old.status());
-    if (must_sync) staging_.stamp(file, false);
+    const bool is_old = staging_.predates_open(old.status());
+    const bool must_sync = is_old && staging_.syncs_replacements();
+    if (is_old) stamp_file(file, 0);
     copy_permissions(old, file);
     // A mount that cannot sync has nothing to wait for.
     if (must_sync && ::fsync(file) != 0 && errno != EINVAL && errno != ENOSYS) fail_system("sync", path_.key);

@@ -20,16 +20,16 @@ struct StagingRules {
 ///
 /// Each file gets an exact time of modification: inodes are reused at once and the kernel's own stamps are coarse, so
 /// two values could otherwise share a version. The time also tells, with no list in memory, which keys were first made
-/// in this open: theirs is no earlier than the open, and ends in this open's own number of nanoseconds. A file system
-/// that rounds times makes every key look old, which only costs syncs.
+/// since this open, by any process: theirs is no earlier than the open, and has a mark in its last digits. A file
+/// system that rounds times makes every key look old, which only costs syncs.
 class Staging {
 public:
     explicit Staging(StagingRules rules);
 
     [[nodiscard]] bool syncs_all() const { return sync_ == Sync::on; }
-    /// For `sync=replace`: whether a key's file may hold data from before this open.
-    [[nodiscard]] bool must_sync_to_replace(const struct stat& status) const;
-    void stamp(int file, bool is_new_key) const;
+    [[nodiscard]] bool syncs_replacements() const { return sync_ == Sync::replace; }
+    /// Whether the key of this file may have been there before the open.
+    [[nodiscard]] bool predates_open(const struct stat& status) const;
 
     [[nodiscard]] bool has_unnamed_files() const { return unnamed_; }
     void give_up_unnamed_files() { unnamed_ = false; }
@@ -37,8 +37,7 @@ public:
 private:
     Sync sync_;
     std::atomic<bool> unnamed_;
-    timespec opened_{};
-    long mark_;  ///< from 1 to 999. Files that replace older data end in 0
+    timespec opened_;
 };
 
 /// A key's next value, wholly written before any reader can see it.
