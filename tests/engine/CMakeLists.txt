@@ -15,3 +15,5 @@ endfunction()
 foreach(folder base select store codec format array)
     add_subdirectory(${folder})
 endforeach()
+
+add_subdirectory(../faults "${PROJECT_BINARY_DIR}/tests/faults")
