@@ -17,7 +17,7 @@ namespace {
 /// locks alive, so it lets go of them at once.
 class LockDescriptors {
 public:
-    static LockDescriptors& instance() {
+    static LockDescriptors& instance() noexcept {
         static auto* const all = new LockDescriptors;  // leaked, for writes at exit
         return *all;
     }

@@ -78,7 +78,7 @@ private:
 /// The process's locked files. A forked child has none.
 class HolderFiles {
 public:
-    static HolderFiles& instance() {
+    static HolderFiles& instance() noexcept {
         static auto* const all = new HolderFiles;  // leaked, for writes at exit
         return *all;
     }
