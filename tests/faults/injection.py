@@ -163,6 +163,7 @@ class Run:
         self.session.release_all()
         self.close_objects()
         self.insist(("close",), self.session.file._close)
+        self.place.age_leases()
         self.session = None
 
     def do(self, step):
@@ -328,6 +329,7 @@ class Run:
 def run_faults(place, seed, arguments, skipped, pipe):
     """In a worker: tells the pipe of each fault before it runs, and of each finding."""
     faulthandler.enable()
+    place.set_counting(False)  # a worker that crashed has left the mock armed
     program = Program(seed, Model())
 
     def run(fault, steps=None):

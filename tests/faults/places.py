@@ -50,6 +50,9 @@ class Disk:
     def new_endpoint(self):
         pass
 
+    def age_leases(self, access_key=""):
+        pass
+
     @functools.cached_property
     def plugin(self):
         library = ctypes.CDLL(f"{os.environ['HDF5_PLUGIN_PATH']}/libh5zarr_faults.so")
@@ -74,6 +77,7 @@ class Bucket:
     def __init__(self, mock):
         self.mock = mock
         self.arm, self.set_counting, self.take_log, self.clear = mock.arm, mock.set_counting, mock.take_log, mock.clear
+        self.age_leases = mock.age_leases
         self.new_endpoint()
 
     def new_name(self):

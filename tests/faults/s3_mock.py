@@ -16,12 +16,13 @@ from servers import BUCKET
 from small_server import Reply, ranged
 
 # Leases and probes are numbered apart, since they come from background threads, or once in a process.
-SIDE_KEY = re.compile(r"(^|/)(_h5zarr_|\.h5zarr)")
+SIDE_KEY = re.compile(r"(^|/)(_h5zarr_|\.h5zarr|_hdf5-writer\.)")
 
 
 @dataclasses.dataclass
 class Object:
     body: bytes
+    signature: str = ""  # of the request that put it, which names the access key
     modified: float = dataclasses.field(default_factory=time.time)
 
     @property
@@ -85,6 +86,13 @@ class MockS3:
     def clear(self):
         with self.lock:
             self.objects.clear()
+
+    def age_leases(self, access_key=""):
+        """Makes a writer's leases a minute older, so that nobody need wait to learn that it has gone."""
+        with self.lock:
+            for key, found in self.objects.items():
+                if SIDE_KEY.search(key) and f"{access_key}/" in found.signature:
+                    found.modified -= 60
 
     def arm(self, is_side, first, count, when):
         """Numbers the requests from 0 again. `count` of them fail, from number `first` of one series on."""
@@ -190,7 +198,7 @@ class MockS3:
         if refused := refusal(found, headers.get("if-match"), headers.get("if-none-match")):
             return refused
         if method == "PUT":
-            self.objects[key] = Object(body)
+            self.objects[key] = Object(body, headers.get("authorization", ""))
             return Reply(200, headers={"etag": self.objects[key].etag})
         if method == "DELETE":
             self.objects.pop(key, None)

@@ -161,6 +161,7 @@ def read_with_zarr(store, use_consolidated):
     return view
 
 
+RANDOM_ID = re.compile(rb"[0-9a-f]{16,}")
 zarr_views_by_content = {}
 
 
@@ -168,7 +169,8 @@ def zarr_views(keys):
     """What zarr-python reads from each node's own keys, and through consolidated metadata (None if there is none)."""
     # zarr-python is slow, and most stores differ from an earlier one only in their random ids.
     content = frozenset(
-        (key, re.sub(rb"[0-9a-f]{16,}", b"", value) if value.startswith(b"{") else value) for key, value in keys.items()
+        (RANDOM_ID.sub(b"", key.encode()), RANDOM_ID.sub(b"", value) if value.startswith(b"{") else value)
+        for key, value in keys.items()
     )
     if content not in zarr_views_by_content:
         buffers = {key: Buffer.from_bytes(value) for key, value in keys.items()}

@@ -8,6 +8,7 @@ import contextlib
 import faulthandler
 import itertools
 import multiprocessing.connection
+import os
 import random
 import time
 
@@ -61,6 +62,7 @@ class WriterSession(Session):
 
 def serve(pipe, name, options):
     faulthandler.enable()
+    os.environ["AWS_ACCESS_KEY_ID"] = f"writer{os.getpid()}"
     session = WriterSession(name, options)
     while True:
         step = pipe.recv()
@@ -92,6 +94,8 @@ class Actor:
         if self.process:
             self.process.kill()
             self.process.join()
+            if self.game.seed % 20 != 19:  # few programs spend the seconds that a remote lease takes to run out
+                self.game.place.age_leases(f"writer{self.process.pid}")
             self.process = None
 
     def set_up(self):
