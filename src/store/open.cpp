@@ -1,9 +1,11 @@
 #include "store/open.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
 #include "base/error.hpp"
 #include "store/counting/counting_store.hpp"
+#include "store/http/credentials.hpp"
 #include "store/http/http_store.hpp"
 #include "store/local/local_store.hpp"
 #include "store/s3/s3_store.hpp"
@@ -14,6 +16,23 @@ namespace h5zarr {
 namespace {
 
 bool is_zip_name(const std::string& path) { return lower_case(path).ends_with(".zip"); }
+
+/// Whether a server might read a name in this path as "..": some decode twice, take a backslash for a slash, or
+/// drop what follows a semicolon.
+bool may_climb(const std::string& path) {
+    std::string plain = concat('/', percent_decode(percent_decode(path)), '/');
+    std::ranges::replace_if(plain, [](char c) { return c == '\\' || c == ';' || c == '\0'; }, '/');
+    return plain.find("/../") != std::string::npos;
+}
+
+/// Whether a remote URL is at or below a prefix of the option `allow`. One with no host stands for its whole scheme.
+bool is_below(const Url& url, const std::string& allowed) {
+    const Url prefix = Url::parse(allowed).value_or(Url{});
+    if (prefix.scheme != url.scheme || local_path(url.scheme + "://")) return false;
+    if (prefix.host.empty()) return prefix.path.empty();
+    const std::string folder = prefix.path.substr(0, prefix.path.find_last_not_of('/') + 1) + '/';
+    return prefix.origin() == url.origin() && (url.path + '/').starts_with(folder) && !may_climb(url.path);
+}
 
 std::shared_ptr<Store> open_plain_store(const std::string& name, const Options& options) {
     if (const auto path = local_path(name)) {
@@ -52,20 +71,24 @@ std::string without_secrets(const std::string& name) {
     return url->text();
 }
 
-std::string resolve_remote_link(const std::string& store_url, const std::string& target, const Options& /*options*/) {
+std::string resolve_remote_link(const std::string& store_url, const std::string& target, const Options& options) {
     Url url = Url::parse(store_url).value_or(Url{});
     if (const auto absolute = Url::parse(target)) {
-        if (absolute->origin() == url.origin()) return target;
+        const auto allows = [&](const std::string& prefix) { return is_below(*absolute, prefix); };
+        if (absolute->origin() == url.origin() || std::ranges::any_of(options.allow, allows)) return target;
     } else if (!target.starts_with('/')) {
         const std::filesystem::path store = concat('/', trimmed(url.path, "/"));
         url.path = (store.parent_path() / (url.scheme == "s3" ? target : encode_path(target))).lexically_normal();
         return url.text();
     }
     fail(Fault::denied, "a link in a remote store cannot lead to '", without_secrets(target),
-         "', which is a local file or on another host or bucket");
+         "', which is a local file or on another host or bucket that the option allow does not list");
 }
 
-void trust_host_of(const std::string& /*name*/) {}
+void trust_host_of(const std::string& name) {
+    const auto url = Url::parse(name);
+    if (url && (url->scheme == "http" || url->scheme == "https")) remote::trust_origin(url->origin());
+}
 
 std::shared_ptr<Store> open_store(const std::string& name, const Options& options) {
     auto store = open_plain_store(name, options);

@@ -63,6 +63,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.wfile.write(reply.body[: reply.cut])
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = do_OPTIONS = do_PROPFIND = do_MKCOL = do_MOVE = answer
+    do_LOCK = do_UNLOCK = answer
 
     def handle(self):
         with contextlib.suppress(ConnectionError, ssl.SSLError):

@@ -124,8 +124,9 @@ def test_a_move_copies_documents_last_and_deletes_them_first(store, front):
     front.requests.clear()
     store("rename", "g", "h")
     changes = [(r.method, r.path.partition(".zarr/")[2].rstrip("01")) for r in front.requests if r.method != "GET"]
-    copies = [("PUT", key) for key in ("h/a/c/", "h/a/c/", "h/a/zarr.json", "h/zarr.json")]
-    assert changes == [*copies, ("DELETE", "g/a/zarr.json"), ("POST", ""), ("DELETE", "g/zarr.json")]
+    copies = [("PUT", key) for key in ("h/a/c/", "h/a/c/", "h/zarr.json", "h/a/zarr.json")]
+    deletes = [("DELETE", "g/a/zarr.json"), ("DELETE", "g/zarr.json"), ("POST", "")]
+    assert [change for change in changes if "_hdf5-writer." not in change[1]] == copies + deletes
 
 
 def test_an_error_inside_a_200_stops_a_move_or_a_delete(store, front):

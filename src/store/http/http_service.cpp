@@ -1,8 +1,7 @@
 #include "store/http/http_service.hpp"
 
-#include <sstream>
-
 #include "store/keys.hpp"
+#include "store/remote/transfer.hpp"
 
 namespace h5zarr::remote {
 namespace {
@@ -14,60 +13,42 @@ std::string escape_loosely(std::string_view text) {
     return escaped;
 }
 
-void add_environment_secrets(Route& route) {
-    route.user = environment({"H5ZARR_HTTP_USER"});
-    route.password = environment({"H5ZARR_HTTP_PASSWORD"});
-    if (const std::string token(trimmed(environment({"H5ZARR_HTTP_TOKEN"}))); !token.empty()) {
-        check_header_value(token, "H5ZARR_HTTP_TOKEN");
-        route.headers.push_back("Authorization: Bearer " + token);
-    }
-    std::istringstream lines(environment({"H5ZARR_HTTP_HEADERS"}));
-    for (std::string line; std::getline(lines, line);) {
-        const std::string header(trimmed(line));
-        if (header.empty()) continue;
-        check_header_value(header, "a header in H5ZARR_HTTP_HEADERS");
-        const std::size_t name_end = header.find_first_of(": \t");
-        if (name_end == 0 || name_end == std::string::npos || header[name_end] != ':') {
-            fail(Fault::other, "H5ZARR_HTTP_HEADERS must hold one 'Name: value' on each line");
-        }
-        route.headers.push_back(header);
-    }
-}
-
-bool lacks_folder(const Response& response) { return response.is({status::not_found, status::conflict}); }
-
 }  // namespace
 
 HttpService::HttpService(const Url& url, const Options& options)
     : Service(options),
+      url_(url),
       origin_(url.origin()),
       root_(concat(origin_, '/', as_prefix(escape_loosely(trimmed(url.path, "/"))))),
       query_(escape_loosely(url.query)),
-      with_secrets_(trusted_authorities()) {
+      authorities_(trusted_authorities()),
+      credentials_(credentials_at_open(url)) {
     if (url.host.empty()) fail(Fault::not_found, "the URL names no host");
-    const std::string only_host = environment({"H5ZARR_HTTP_HOST"});
-    if (only_host.empty() || Url{.scheme = url.scheme, .host = only_host}.origin() == origin_) {
-        add_environment_secrets(with_secrets_);
-    }
-    if (url.login.empty()) return;
-    const std::size_t colon = url.login.find(':');
-    with_secrets_.user = percent_decode(url.login.substr(0, colon));
-    with_secrets_.password = colon == std::string::npos ? "" : percent_decode(url.login.substr(colon + 1));
-    std::erase_if(with_secrets_.headers,
-                  [](const auto& line) { return lower_case(line).starts_with("authorization:"); });
 }
 
 Route HttpService::route(const Request& request) {
-    Route route = with_secrets_;
+    Route route = authorities_;
     route.url = concat(plain_url(request.target.key), query_.empty() ? "" : "?", query_);
+    route.user = credentials_.user;
+    route.password = credentials_.password;
+    route.headers = credentials_.headers;
+    const bool changes_keys = request.method == "PUT" || request.method == "DELETE" || request.method == "MOVE";
+    if (changes_keys && !request.target.key.starts_with(writer_prefix)) route.may_send = holds_lock_;
     return route;
+}
+
+bool HttpService::reread_credentials(const Response& /*response*/) {
+    std::optional<Credentials> fresh = renewed_credentials(url_);
+    if (!fresh || *fresh == credentials_) return false;
+    const std::scoped_lock gate(fork_gate());
+    credentials_ = std::move(*fresh);
+    return true;
 }
 
 bool HttpService::redirect(const Request& request, const Response& response, Route& route) {
     // A write follows only the redirects that keep its method: the others tend to end at a login page's "200 OK".
-    const bool only_reads = request.method == "GET" || request.method == "HEAD" || request.method == "PROPFIND";
     const bool follows = response.is({status::temporary_redirect, status::permanent_redirect}) ||
-                         (only_reads && response.is({status::moved, status::found, status::see_other}));
+                         (request.only_reads() && response.is({status::moved, status::found, status::see_other}));
     if (!follows || response.location.empty()) return false;
     Url target = Url::parse(response.location).value_or(Url{});
     if (target.scheme != "https" && (target.scheme != "http" || route.url.starts_with("https"))) {
@@ -76,7 +57,7 @@ bool HttpService::redirect(const Request& request, const Response& response, Rou
     }
     // Once a request has left the origin, another host chooses its path, so it does not get the secrets back.
     if (target.origin() != origin_ || !route.url.starts_with(origin_ + '/')) {
-        route = {.ca_file = route.ca_file, .ca_folder = route.ca_folder};
+        route = {.ca_file = route.ca_file, .ca_folder = route.ca_folder, .may_send = route.may_send};
     } else if (target.query.empty() && route.url.ends_with('?' + query_)) {
         target.query = query_;
     }
@@ -90,8 +71,10 @@ bool HttpService::is_transient(const Request& request, const Response& response)
 
 std::string HttpService::explain(const Response& response) const {
     if (response.status == status::unauthorized) {
-        return " (unauthorized: check H5ZARR_HTTP_TOKEN, or H5ZARR_HTTP_USER and H5ZARR_HTTP_PASSWORD)";
+        return " (unauthorized: check H5ZARR_HTTP_TOKEN, or H5ZARR_HTTP_USER and H5ZARR_HTTP_PASSWORD. A host that "
+               "only a file names gets them only if H5ZARR_HTTP_HOST names it)";
     }
+    if (response.status == status::too_large) return " (too large: on nginx, raise client_max_body_size)";
     if (response.is({status::not_allowed, status::not_implemented})) return " (the host does not allow this method)";
     return response.status == status::forbidden ? " (forbidden)" : "";
 }
@@ -101,14 +84,16 @@ void HttpService::send(Request request, Done done) {
         Service::send(std::move(request), std::move(done));
         return;
     }
+    // nginx answers 500 where the folder is missing.
+    Request first = request;
+    first.final_status = status::server_error;
     // `this` lives on in each request that is in flight.
-    Service::send(request, [this, request, done = std::move(done)](Response response) {
-        if (!lacks_folder(response)) return done(std::move(response));
+    Service::send(std::move(first), [this, request, done = std::move(done)](Response response) {
+        if (!lacks_folder(response) && response.status != status::server_error) return done(std::move(response));
         make_folder(parent_of(request.target.key), [this, request, done](const Response& made) {
+            if (made.error) return done({.error = made.error});
             if (!lacks_folder(made)) return Service::send(request, done);
-            const Error error(Fault::not_found, describe(request) +
-                                                    " failed: the store's parent folder does not exist, "
-                                                    "or the host takes no uploads");
+            const Error error(Fault::not_found, describe(request) + no_parent_folder);
             done({.error = std::make_exception_ptr(error)});
         });
     });

@@ -1,12 +1,13 @@
 #pragma once
 
+#include "store/http/credentials.hpp"
 #include "store/remote/service.hpp"
 #include "store/url.hpp"
 
 namespace h5zarr::remote {
 
-/// A web server. The URL's login and query, and the credentials and headers of the H5ZARR_HTTP_* variables, go with
-/// each request to the URL's own origin and to no other.
+/// A web server. The URL's login and query go with each request to the URL's own origin and to no other. So do the
+/// credentials and headers of the H5ZARR_HTTP_* variables, if that origin may have them.
 class HttpService final : public Service {
 public:
     HttpService(const Url& url, const Options& options);
@@ -17,18 +18,31 @@ public:
     /// The URL of a key or a folder, with no secrets.
     [[nodiscard]] std::string plain_url(const std::string& key) const { return root_ + encode_path(key); }
 
+    /// From now on, a change of the store's own keys goes out only while `holds_lock`. Call it before any change.
+    void send_changes_while(std::function<bool()> holds_lock) { holds_lock_ = std::move(holds_lock); }
+
 private:
     /// Makes a folder and those above it, up to the store's root. `done` gets the answer to the last MKCOL.
     void make_folder(const std::string& folder, Done done);
     Route route(const Request& request) override;
     bool redirect(const Request& request, const Response& response, Route& route) override;
     [[nodiscard]] bool is_transient(const Request& request, const Response& response) const override;
+    bool reread_credentials(const Response& response) override;
     [[nodiscard]] std::string explain(const Response& response) const override;
 
+    Url url_;
     std::string origin_;
     std::string root_;  ///< with a trailing slash
     std::string query_;
-    Route with_secrets_;
+    Route authorities_;
+    Credentials credentials_;  ///< the I/O thread's own
+    std::function<bool()> holds_lock_;
 };
+
+inline constexpr const char* no_parent_folder =
+    " failed: the store's parent folder does not exist, or the host takes no uploads";
+
+/// Whether a server refused to make a key or a folder because the folder above it does not exist.
+inline bool lacks_folder(const Response& response) { return response.is({status::not_found, status::conflict}); }
 
 }  // namespace h5zarr::remote

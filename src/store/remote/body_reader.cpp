@@ -1,7 +1,6 @@
 #include "store/remote/body_reader.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
 #include "base/error.hpp"
@@ -15,12 +14,8 @@ constexpr std::uint64_t failure_bytes_kept = 16 << 10;
 constexpr std::uint64_t most_bytes_reserved = 256 << 20;
 /// To wait for more unwanted bytes than this is dearer than a new connection.
 constexpr std::uint64_t most_bytes_drained = 1 << 20;
-
-std::optional<std::uint64_t> leading_number(std::string_view text) {
-    std::uint64_t number = 0;
-    if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
-    return number;
-}
+/// More unwanted bytes than this are worth a second request, which may also teach how to ask the server.
+constexpr std::uint64_t most_bytes_unasked = 64 << 10;
 
 std::uint64_t end_of(const Range& range) { return range.offset + std::min(range.length, no_size_limit - range.offset); }
 
@@ -40,28 +35,35 @@ BodyReader::BodyReader(const Request& request, Response& response) : wanted_(req
         wanted_ = {.range = {0, failure_bytes_kept}};
         return;
     }
-    const std::string encoding = response.header("content-encoding");
     if (response.status == status::partial_content) {
         read_content_range();
-    } else if ((encoding.empty() || encoding == "identity") && response.header("transfer-encoding").empty()) {
+    } else if (!response.is_compressed() && response.header("transfer-encoding").empty()) {
         total_ = leading_number(response.header("content-length"));
     }
     if (!total_) return;
     wanted_.range = resolve_range(wanted_, *total_);
+    response.is_unread = request.cut_by == Request::CutBy::server_only && response.status == status::ok &&
+                         *total_ - wanted_.range.length > most_bytes_unasked;
+    if (response.is_unread) return;
     response.body = Buffer(std::min(wanted_.range.length, most_bytes_reserved));
     response.body.resize(0);
 }
 
 void BodyReader::read_content_range() {
-    const std::string text = response_.header("content-range");  // "bytes 100-199/5000"
+    const std::string text = response_.header("content-range");  // "bytes 100-199/5000", or "bytes 100-199/*"
     const auto number_after = [&](char mark) { return leading_number(text.substr(text.find(mark) + 1)); };
     const auto first = number_after(' ');
-    total_ = number_after('/');
-    if (!first || !total_) fail(Fault::other, "the server sent part of '", wanted_.key, "' without saying which");
+    const auto last = number_after('-');
+    if (text.find('/') != std::string::npos) total_ = number_after('/');
+    if (!first || (!last && !total_))
+        fail(Fault::other, "the server sent part of '", wanted_.key, "' without saying which");
     position_ = *first;
+    if (last) part_end_ = *last + 1;
+    if (!total_ && wanted_.range.from_end) total_ = part_end_;
 }
 
 bool BodyReader::take(ByteView bytes) {
+    if (response_.is_unread) return false;
     const Range& range = wanted_.range;
     const std::uint64_t start = position_;
     position_ += bytes.size();
@@ -90,8 +92,9 @@ void BodyReader::keep_tail(std::uint64_t size) {
 
 bool BodyReader::finish() {
     if (wanted_.range.from_end) keep_tail(wanted_.range.length);
+    if (!total_ && part_end_) return position_ == *part_end_;
     response_.total_size = total_.value_or(position_);
-    return !total_ || response_.body.size() == wanted_.range.length;
+    return !total_ || response_.is_unread || response_.body.size() == wanted_.range.length;
 }
 
 }  // namespace h5zarr::remote

@@ -28,7 +28,8 @@ private:
     Get wanted_;
     Response& response_;
     std::optional<std::uint64_t> total_;
-    std::uint64_t position_ = 0;  ///< in the value, of the next byte to arrive
+    std::optional<std::uint64_t> part_end_;  ///< in the value, of a partial answer
+    std::uint64_t position_ = 0;             ///< in the value, of the next byte to arrive
 };
 
 }  // namespace h5zarr::remote

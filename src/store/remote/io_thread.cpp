@@ -5,16 +5,18 @@
 
 #include <algorithm>
 #include <atomic>
-#include <csignal>
-#include <deque>
-#include <thread>
-#include <unordered_map>
+#include <list>
 
-#include "base/error.hpp"
+#include "base/interrupt.hpp"
+#include "base/resources.hpp"
 #include "store/remote/transfer.hpp"
 
 namespace h5zarr::remote {
 namespace {
+
+/// How often the thread looks for Ctrl-C and for stalled transfers, while it has jobs.
+constexpr std::chrono::milliseconds watch_interval{100};
+constexpr std::chrono::milliseconds upkeep_timeout{10'000};
 
 /// OpenSSL would tear itself down at exit before HDF5's handler, which is older, flushes the open files.
 void keep_openssl_at_exit() {
@@ -23,133 +25,171 @@ void keep_openssl_at_exit() {
     if (void* init = ::dlsym(RTLD_DEFAULT, "OPENSSL_init_crypto")) reinterpret_cast<Init>(init)(no_atexit, nullptr);
 }
 
+/// Its loop moves jobs between lists by splicing, so it needs no memory, and a lack of that fails only a job.
 class IoThread {
 public:
     static IoThread& instance() {
         if (IoThread* running = current_) return *running;
-        [[maybe_unused]] static const bool prepared = prepare_process();
+        [[maybe_unused]] static const bool prepared = prepare_libraries();
         const std::scoped_lock gate(fork_gate());
         if (current_ == nullptr) current_ = new IoThread;  // leaked, for writes at exit
         return *current_;
     }
 
+    /// The child must not clean up: closing a TLS connection would close it for the parent too.
+    static void abandon_in_child() { current_ = nullptr; }
+
     void submit(std::unique_ptr<Job> job) {
+        Tasks task(1);
+        task.front().job = std::move(job);
         std::unique_lock guard(mutex_);
         const bool is_first = submitted_.empty();
-        submitted_.push_back(std::move(job));
+        submitted_.splice(submitted_.end(), task);
         guard.unlock();
-        if (is_first) curl_multi_wakeup(multi_);
+        if (is_first) curl_multi_wakeup(multi_.get());
     }
 
 private:
-    struct Running {
+    struct Task {
+        OutstandingRequest outstanding;
         std::unique_ptr<Job> job;
         std::unique_ptr<Transfer> transfer;
+        Clock::time_point due;           ///< of the next attempt
+        std::optional<CURLcode> result;  ///< of a transfer that has ended
     };
+    using Tasks = std::list<Task>;
 
-    static bool prepare_process() {
+    static bool prepare_libraries() {
         keep_openssl_at_exit();
         if (curl_global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK) fail(Fault::other, "libcurl cannot start");
-        // The child must not clean up: closing a TLS connection would close it for the parent too.
-        pthread_atfork([] { fork_gate().lock(); }, [] { fork_gate().unlock(); },
-                       [] {
-                           current_ = nullptr;
-                           fork_gate().unlock();
-                       });
         return true;
     }
 
-    IoThread() : multi_(curl_multi_init()) {
-        if (multi_ == nullptr) fail(Fault::other, "libcurl cannot start");
-        std::thread([this] { run(); }).detach();
+    IoThread() {
+        if (!multi_) fail(Fault::other, "libcurl cannot start");
+        if (!start_thread([this] { run(); })) fail(Fault::other, "no thread can be started for remote requests");
     }
 
     [[noreturn]] void run() {
-        sigset_t all;  // the program's signals are not for this thread, and SIGPIPE must not end it
-        sigfillset(&all);
-        pthread_sigmask(SIG_BLOCK, &all, nullptr);
         while (true) {
+            take_due_jobs();
+            if (is_interrupted()) interrupt_all();
             start_jobs();
-            const auto finished = move_bytes();
-            for (const auto& [handle, result] : finished) finish(handle, result);
-            if (finished.empty()) curl_multi_poll(multi_, nullptr, 0, idle_ms(), nullptr);
+            move_bytes();
+            if (ended_.empty()) curl_multi_poll(multi_.get(), nullptr, 0, idle_ms(), nullptr);
+            while (!ended_.empty()) conclude_first(ended_, ended_.front().transfer->finish(*ended_.front().result));
         }
+    }
+
+    template <class Predicate>
+    static void move_if(Tasks& from, Tasks& to, Tasks::iterator place, const Predicate& predicate) {
+        for (auto next = from.begin(); next != from.end();) {
+            const auto task = next++;
+            if (predicate(*task)) to.splice(place, from, task);
+        }
+    }
+
+    void take_due_jobs() {
+        const Clock::time_point now = Clock::now();
+        Tasks due;
+        move_if(delayed_, due, due.end(), [&](const Task& task) { return task.due <= now; });
+        const auto is_upkeep = [](const Task& task) { return task.job->request().is_upkeep; };
+        Tasks upkeep;
+        move_if(due, upkeep, upkeep.end(), is_upkeep);
+        ready_.splice(ready_.begin(), due);
+        const std::scoped_lock guard(mutex_);
+        move_if(submitted_, upkeep, upkeep.end(), is_upkeep);
+        ready_.splice(ready_.begin(), upkeep);
+        ready_.splice(ready_.end(), submitted_);
     }
 
     void start_jobs() {
-        {
-            const std::scoped_lock guard(mutex_);
-            std::ranges::move(submitted_, std::back_inserter(ready_));
-            submitted_.clear();
-        }
-        while (!delayed_.empty() && delayed_.begin()->first <= Clock::now()) {
-            ready_.push_front(std::move(delayed_.extract(delayed_.begin()).mapped()));
-        }
-        while (!ready_.empty() && running_.size() < ready_.front()->options().requests) {
-            std::unique_ptr<Job> job = std::move(ready_.front());
-            ready_.pop_front();
-            start(std::move(job));
+        while (!ready_.empty()) {
+            Task& task = ready_.front();
+            const Request& request = task.job->request();
+            const Options& options = task.job->options();
+            if (running_.size() >= options.requests && !request.is_upkeep) return;
+            try {
+                const auto timeout = request.is_upkeep ? std::min(options.timeout, upkeep_timeout) : options.timeout;
+                task.transfer = std::make_unique<Transfer>(request, task.job->route(), timeout);
+                const std::scoped_lock gate(fork_gate());
+                curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 2L * options.requests);
+                if (curl_multi_add_handle(multi_.get(), task.transfer->handle()) != CURLM_OK) throw std::bad_alloc();
+                running_.splice(running_.end(), ready_, ready_.begin());
+            } catch (...) {
+                conclude_first(ready_, {.error = std::current_exception()});
+            }
         }
     }
 
-    void start(std::unique_ptr<Job> job) {
-        std::unique_ptr<Transfer> transfer;
-        try {
-            transfer = std::make_unique<Transfer>(job->request(), job->route(), job->options().timeout);
-            const std::scoped_lock gate(fork_gate());
-            curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, 2L * job->options().requests);
-            if (curl_multi_add_handle(multi_, transfer->handle()) != CURLM_OK) throw std::bad_alloc();
-        } catch (...) {
-            job->conclude({.error = std::current_exception()});
-            return;
-        }
-        CURL* handle = transfer->handle();
-        running_[handle] = {std::move(job), std::move(transfer)};
-    }
-
-    /// Returns the transfers that ended or stalled, which libcurl no longer drives.
-    std::map<CURL*, CURLcode> move_bytes() {
+    /// Moves the transfers that ended or stalled to `ended_`, where libcurl no longer drives them.
+    void move_bytes() {
         const std::scoped_lock gate(fork_gate());
         const Clock::time_point start = Clock::now();
         int count = 0;
-        curl_multi_perform(multi_, &count);
-        std::map<CURL*, CURLcode> finished;
-        while (const CURLMsg* message = curl_multi_info_read(multi_, &count)) {
-            finished.emplace(message->easy_handle, message->data.result);
+        curl_multi_perform(multi_.get(), &count);
+        while (const CURLMsg* message = curl_multi_info_read(multi_.get(), &count)) {
+            const auto handle_of = [](const Task& task) { return task.transfer->handle(); };
+            std::ranges::find(running_, message->easy_handle, handle_of)->result = message->data.result;
         }
-        for (const auto& [handle, running] : running_) {
-            if (running.transfer->deadline() <= start) finished.emplace(handle, CURLE_OPERATION_TIMEDOUT);
-        }
-        for (const auto& [handle, result] : finished) curl_multi_remove_handle(multi_, handle);
-        return finished;
+        move_if(running_, ended_, ended_.end(), [&](Task& task) {
+            if (!task.result && task.transfer->is_stalled(start)) task.result = CURLE_OPERATION_TIMEDOUT;
+            return task.result.has_value();
+        });
+        for (const Task& task : ended_) curl_multi_remove_handle(multi_.get(), task.transfer->handle());
     }
 
-    void finish(CURL* handle, CURLcode result) {
-        Running ended = std::move(running_.extract(handle).mapped());
-        Response response = ended.transfer->finish(result);
-        ended.transfer.reset();
-        if (const auto pause = ended.job->conclude(std::move(response))) {
-            delayed_.emplace(Clock::now() + *pause, std::move(ended.job));
+    void interrupt_all() {
+        {
+            const std::scoped_lock gate(fork_gate());
+            for (const Task& task : running_) curl_multi_remove_handle(multi_.get(), task.transfer->handle());
         }
+        Tasks all;
+        for (Tasks* tasks : {&running_, &ready_, &delayed_}) all.splice(all.end(), *tasks);
+        while (!all.empty()) {
+            try {
+                throw Interrupted(describe(all.front().job->request()));
+            } catch (...) {
+                conclude_first(all, {.error = std::current_exception()});
+            }
+        }
+    }
+
+    void conclude_first(Tasks& tasks, Response response) {
+        Task& task = tasks.front();
+        task.transfer.reset();
+        task.result.reset();
+        const auto pause = task.job->conclude(std::move(response));
+        if (!pause) return tasks.pop_front();
+        task.due = Clock::now() + *pause;
+        delayed_.splice(delayed_.end(), tasks, tasks.begin());
     }
 
     [[nodiscard]] int idle_ms() const {
         const Clock::time_point now = Clock::now();
-        Clock::time_point wake = now + std::chrono::hours(1);
-        if (!delayed_.empty()) wake = std::min(wake, delayed_.begin()->first);
-        for (const auto& [handle, running] : running_) wake = std::min(wake, running.transfer->deadline());
+        Clock::time_point wake = now + (running_.empty() && delayed_.empty() ? std::chrono::hours(1) : watch_interval);
+        for (const Task& task : delayed_) wake = std::min(wake, task.due);
         return static_cast<int>(std::chrono::ceil<std::chrono::milliseconds>(std::max(wake, now) - now).count());
     }
 
     static inline std::atomic<IoThread*> current_ = nullptr;
 
-    CURLM* multi_;
+    std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{curl_multi_init(), curl_multi_cleanup};
     std::mutex mutex_;
-    std::vector<std::unique_ptr<Job>> submitted_;  ///< under `mutex_`; what follows is the thread's own
-    std::deque<std::unique_ptr<Job>> ready_;
-    std::multimap<Clock::time_point, std::unique_ptr<Job>> delayed_;
-    std::unordered_map<CURL*, Running> running_;
+    Tasks submitted_;  ///< under `mutex_`; what follows is the thread's own
+    Tasks ready_;
+    Tasks delayed_;
+    Tasks running_;
+    Tasks ended_;
 };
+
+/// Registered as the library loads, so that it runs after later handlers, which may still send requests.
+[[maybe_unused]] const int closes_gate_for_fork =
+    pthread_atfork([] { fork_gate().lock(); }, [] { fork_gate().unlock(); },
+                   [] {
+                       IoThread::abandon_in_child();
+                       fork_gate().unlock();
+                   });
 
 }  // namespace
 

@@ -24,6 +24,7 @@ public:
 /// Hands a job to the process's one I/O thread, which drives libcurl's multi interface and keeps connections open
 /// from one store to the next. Jobs start in order, while fewer than their `requests` are in flight. The thread runs
 /// until the process ends; a forked child starts its own, and drops its parent's jobs.
+/// Ctrl-C concludes each job with `Interrupted`.
 void submit(std::unique_ptr<Job> job);
 
 }  // namespace h5zarr::remote

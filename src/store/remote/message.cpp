@@ -1,9 +1,16 @@
 #include "store/remote/message.hpp"
 
+#include <curl/curl.h>
+
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cstdlib>
+#include <random>
 
 #include "base/error.hpp"
+#include "store/keys.hpp"
+#include "store/url.hpp"
 
 namespace h5zarr::remote {
 
@@ -14,6 +21,40 @@ bool Response::is(std::initializer_list<int> statuses) const {
 std::string Response::header(const std::string& name) const {
     const auto found = headers.find(name);
     return found == headers.end() ? "" : found->second;
+}
+
+bool Response::is_compressed() const {
+    std::string names = concat(',', lower_case(header("content-encoding")), ',');
+    std::erase(names, ' ');
+    constexpr std::array known = {",gzip,", ",x-gzip,", ",deflate,", ",br,", ",zstd,", ",compress,", ",x-compress,"};
+    return std::ranges::any_of(known, [&](const char* name) { return names.find(name) != std::string::npos; });
+}
+
+std::optional<std::chrono::seconds> Response::age() const {
+    const std::time_t changed = curl_getdate(header("last-modified").c_str(), nullptr);
+    const std::time_t now = curl_getdate(header("date").c_str(), nullptr);
+    if (changed <= 0 || now < changed) return std::nullopt;
+    return std::chrono::seconds(now - changed);
+}
+
+bool is_writer_path(std::string_view path, bool is_folder) {
+    constexpr std::array leases = {"_h5zarr_growing", "_h5zarr_clearing", "_h5zarr_moving", "_h5zarr_linking"};
+    const std::string name = last_name_of(path);
+    return name.starts_with(writer_prefix) || (is_folder && std::ranges::find(leases, name) != leases.end());
+}
+
+std::string random_token() {
+    std::random_device entropy;  // a seeded generator would repeat itself in a forked child
+    std::uint64_t bits = std::uniform_int_distribution<std::uint64_t>()(entropy);
+    std::string digits;
+    for (; digits.size() < 16; bits /= 16) digits += "0123456789abcdef"[bits % 16];
+    return digits;
+}
+
+std::optional<std::uint64_t> leading_number(std::string_view text) {
+    std::uint64_t number = 0;
+    if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc()) return std::nullopt;
+    return number;
 }
 
 std::string describe(const Request& request) {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <exception>
+#include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -14,7 +17,8 @@ namespace status {
 inline constexpr int ok = 200, partial_content = 206, multi_status = 207;
 inline constexpr int moved = 301, found = 302, see_other = 303, temporary_redirect = 307, permanent_redirect = 308;
 inline constexpr int bad_request = 400, unauthorized = 401, forbidden = 403, not_found = 404, not_allowed = 405;
-inline constexpr int request_timeout = 408, conflict = 409, precondition_failed = 412, bad_range = 416;
+inline constexpr int request_timeout = 408, conflict = 409, precondition_failed = 412, too_large = 413;
+inline constexpr int bad_range = 416;
 inline constexpr int locked = 423, too_many_requests = 429, server_error = 500, not_implemented = 501;
 inline constexpr int bad_gateway = 502, unavailable = 503, gateway_timeout = 504;
 }  // namespace status
@@ -28,7 +32,15 @@ struct Request {
     std::vector<std::string> headers;
     std::shared_ptr<const Buffer> owned_body;
     ByteView body;  ///< in `owned_body`, or in memory that outlives the request
+    /// Who cuts the target's range out of the value. With `server_only`, a large whole value is not downloaded.
+    enum class CutBy : std::uint8_t { either, server_only, client } cut_by = CutBy::either;
+    int final_status = 0;  ///< a status that is not retried this time
+    /// It keeps or ends a lock or a lease, so it goes ahead of all that waits, and gives up soon.
+    bool is_upkeep = false;
 
+    [[nodiscard]] bool only_reads() const {
+        return method == "GET" || method == "HEAD" || method == "PROPFIND" || method == "OPTIONS";
+    }
     void own_body(Buffer bytes) {
         owned_body = std::make_shared<Buffer>(std::move(bytes));
         body = owned_body->view();
@@ -44,14 +56,19 @@ struct Route {
     std::string signing_region;  ///< not empty: sign for S3 with the two above
     std::string ca_file;
     std::string ca_folder;
+    bool decompresses = false;       ///< whether a Content-Encoding is expected to be a compression
+    std::function<bool()> may_send;  ///< if set, asked before each part of the request goes out
 };
 
 struct Response {
     int status = 0;
     std::map<std::string, std::string> headers;  ///< by name in lower case
     Buffer body;
-    std::uint64_t total_size = 0;
-    std::string location;  ///< of a redirect, made absolute
+    std::optional<std::uint64_t> total_size;  ///< of the value, where the server tells it
+    std::string location;                     ///< of a redirect, made absolute
+    bool is_unread = false;                   ///< the body is a large whole value, which `cut_by` refuses
+    bool has_unexpected_encoding = false;     ///< so only the headers were read
+    unsigned credentials_number = 0;          ///< rises each time that the service takes new credentials
 
     /// Why there is no whole answer. The status is then 0.
     std::exception_ptr error;
@@ -63,7 +80,30 @@ struct Response {
     [[nodiscard]] bool is(std::initializer_list<int> statuses) const;
     /// Empty where it is absent.
     [[nodiscard]] std::string header(const std::string& name) const;
+    /// Whether the Content-Encoding names a compression. Objects are often stored with others, such as "utf-8".
+    [[nodiscard]] bool is_compressed() const;
+    /// The time since the key last changed, by the server's own clock; nothing where it does not tell.
+    [[nodiscard]] std::optional<std::chrono::seconds> age() const;
+    [[nodiscard]] bool has_transient_status() const {
+        return is({status::request_timeout, status::too_many_requests, status::server_error, status::bad_gateway,
+                   status::unavailable, status::gateway_timeout});
+    }
+    /// Whether a write that got this may have taken effect, though it is no success.
+    [[nodiscard]] bool is_in_doubt() const { return error || was_retried || status >= status::server_error; }
 };
+
+/// What the names start with that a writer keeps beside a store's own keys: locks, leases, heartbeats and scratch
+/// keys. No member's key starts so, and listings hide them.
+inline constexpr const char* writer_prefix = "_hdf5-writer.";
+
+/// Whether a listing hides this path, as a writer's key or as a folder of leases.
+bool is_writer_path(std::string_view path, bool is_folder);
+
+/// Sixteen hexadecimal digits that no other call, in any process, returns.
+std::string random_token();
+
+/// The number that text starts with.
+std::optional<std::uint64_t> leading_number(std::string_view text);
 
 /// "GET 'a/c/0'", which is how a message starts.
 std::string describe(const Request& request);

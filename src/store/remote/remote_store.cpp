@@ -1,25 +1,36 @@
 #include "store/remote/remote_store.hpp"
 
 #include <algorithm>
+#include <condition_variable>
+#include <mutex>
 #include <set>
 #include <thread>
 
+#include "base/per_process.hpp"
 #include "store/immediate_store.hpp"
 #include "store/keys.hpp"
+#include "store/url.hpp"
 
 namespace h5zarr::remote {
 namespace {
 
-constexpr const char* if_absent = "If-None-Match: *";
+/// An object's metadata lists the ids of its last conditional puts, the newest first. A writer whose answer was lost
+/// finds its own there, even if others have written since, and is not misled by another's equal bytes.
+constexpr const char* write_ids_header = "x-amz-meta-h5zarr-writes";
+constexpr std::size_t write_ids_kept = 16;
+
+/// False where the key is absent. Throws on any other answer than its value.
+bool is_found(const Service& service, const Request& request, const Response& response) {
+    if (response.is({status::ok, status::partial_content})) return true;
+    if (service.is_absent(response)) return false;
+    const char* advice = "; if this host answers 403 for keys that do not exist, set the option forbidden=missing";
+    std::rethrow_exception(service.failure(request, response, service.may_hide_absence(response) ? advice : ""));
+}
 
 std::optional<Value> value_of(const Service& service, const Request& request, Response response) {
-    if (response.is({status::ok, status::partial_content})) {
-        return Value{std::move(response.body), response.header("etag"), response.total_size};
-    }
-    const bool is_forbidden = response.status == status::forbidden;
-    if (service.is_absent(response) || (is_forbidden && service.options().forbidden_is_missing)) return std::nullopt;
-    const char* advice = "; if this host answers 403 for keys that do not exist, set the option forbidden=missing";
-    std::rethrow_exception(service.failure(request, response, is_forbidden ? advice : ""));
+    if (!is_found(service, request, response)) return std::nullopt;
+    Version version = version_of(response);
+    return Value{std::move(response.body), std::move(version), response.total_size.value_or(0)};
 }
 
 Request put_request(const std::string& key, ByteView bytes) {
@@ -27,12 +38,54 @@ Request put_request(const std::string& key, ByteView bytes) {
     return {.method = "PUT", .target = Get{key}, .body = bytes};
 }
 
+/// Keeps this process's other threads from updating a key, which no condition does where there is one writer.
+class KeyTurn {
+public:
+    struct Taken {
+        std::mutex mutex;
+        std::condition_variable returned;
+        std::set<std::string> keys;
+    };
+
+    explicit KeyTurn(std::string key) : key_(std::move(key)) {
+        std::unique_lock lock(taken_.mutex);
+        taken_.returned.wait(lock, [this] { return taken_.keys.insert(key_).second; });
+    }
+    KeyTurn(const KeyTurn&) = delete;
+    KeyTurn& operator=(const KeyTurn&) = delete;
+    ~KeyTurn() {
+        const std::scoped_lock lock(taken_.mutex);
+        taken_.keys.erase(key_);
+        taken_.returned.notify_all();
+    }
+
+private:
+    Taken& taken_ = per_process<Taken>();
+    std::string key_;
+};
+
+bool is_document_key(const Entry& key) { return is_document_name(last_name_of(key.name)); }
+
 }  // namespace
+
+std::string if_match(std::string_view etag, Conditions conditions) {
+    if (etag.starts_with("W/")) etag.remove_prefix(2);  // a proxy that compresses an object weakens its tag
+    const char* quote = conditions == Conditions::bare_etags ? "" : "\"";
+    return concat("If-Match: ", quote, trimmed(etag, "\""), quote);
+}
+
+RemoteStore::RemoteStore(std::string name, std::shared_ptr<Service> service, Conditions conditions)
+    : name_(std::move(name)),
+      service_(std::move(service)),
+      reader_(std::make_shared<Reader>(service_)),
+      conditions_(conditions) {
+    per_process<KeyTurn::Taken>();  // its first use must not be in a fork handler, which may store chunks
+}
 
 std::optional<Value> RemoteStore::get(const Get& request) {
     check_key(request.key);
     const Request fetch{.target = request};
-    return value_of(service(), fetch, service().exchange(fetch));
+    return value_of(*service_, fetch, reader_->read(fetch));
 }
 
 void RemoteStore::get_async(Get request, GetDone done) {
@@ -49,104 +102,132 @@ void RemoteStore::get_async(Get request, GetDone done) {
         done(std::move(value), error);
     };
     if (is_valid_key(fetch.target.key)) {
-        service().send(fetch, std::move(conclude));
+        reader_->read(fetch, std::move(conclude));
     } else {
         conclude({});
     }
 }
 
-std::optional<Value> RemoteStore::get_uncached(const std::string& key) {
+std::optional<Response> RemoteStore::read_uncached(const char* method, const std::string& key) {
     check_key(key);
-    const Request fetch{.target = Get{key}, .headers = {"Cache-Control: no-cache"}};
-    return value_of(service(), fetch, service().exchange(fetch));
+    const Request fetch{.method = method, .target = Get{key}, .headers = {"Cache-Control: no-cache"}};
+    Response response = reader_->read(fetch);
+    return is_found(*service_, fetch, response) ? std::optional(std::move(response)) : std::nullopt;
 }
 
-bool RemoteStore::exists(const std::string& key) {
-    check_key(key);
-    const Request probe{.method = "HEAD", .target = Get{key}};
-    return value_of(service(), probe, service().exchange(probe)).has_value();
-}
+bool RemoteStore::exists(const std::string& key) { return read_uncached("HEAD", key).has_value(); }
 
 std::unique_ptr<Snapshot> RemoteStore::snapshot(const std::string& key) { return snapshot_of(key, get({key})); }
 
 void RemoteStore::put(const std::string& key, ByteView bytes) {
     const Request request = put_request(key, bytes);
-    service().require(request, service().exchange(request));
+    before_change();
+    const Response response = service_->exchange(request);
+    if (!response.error || !is_known_to_have_landed(request, "")) service_->require(request, response);
+    reader_->note_present(key);
 }
 
 void RemoteStore::put_async(std::string key, Buffer bytes, PutDone done) {
     Request request;
     try {
         request = put_request(key, {});
+        before_change();
     } catch (const Error&) {
         done(std::current_exception());
         return;
     }
     const Request subject = request;
     request.own_body(std::move(bytes));
-    service().send(std::move(request), [service = service_, subject, done = std::move(done)](const Response& response) {
+    service_->send(std::move(request), [service = service_, subject, done = std::move(done)](const Response& response) {
         done(response.succeeded() ? nullptr : service->failure(subject, response));
     });
 }
 
-bool RemoteStore::put_if(const std::string& key, ByteView bytes, const std::string& condition) {
-    Request request = put_request(key, bytes);
-    if (!condition.empty()) request.headers.push_back(condition);
-    const Response response = service().exchange(request);
-    const bool was_deleted = condition.starts_with("If-Match") && service().is_absent(response);
-    if (response.status != status::precondition_failed && !was_deleted) {
-        service().require(request, response);
-        return true;
-    }
-    if (!response.was_retried) return false;
-    // What broke the condition may be our own first attempt, whose answer was lost.
-    const auto current = get_uncached(key);
-    return current && std::ranges::equal(current->bytes.view(), bytes);
+bool RemoteStore::has_landed(const Request& put, const std::string& write_id) {
+    const std::optional<Response> stored = read_uncached("GET", put.target.key);
+    if (!stored) return false;
+    const std::string ids = stored->header(write_ids_header);
+    if (!ids.empty() && !write_id.empty()) return ids.find(write_id) != std::string::npos;
+    return std::ranges::equal(stored->body.view(), put.body);
 }
 
-bool RemoteStore::put_new(const std::string& key, ByteView bytes) { return put_if(key, bytes, if_absent); }
+bool RemoteStore::is_known_to_have_landed(const Request& put, const std::string& write_id) {
+    try {
+        return has_landed(put, write_id);
+    } catch (const Error&) {
+        return false;  // the put's own failure says more
+    }
+}
+
+bool RemoteStore::replace(const std::string& key, ByteView bytes, const std::optional<Response>& current) {
+    if (conditions_ == Conditions::none) {
+        put(key, bytes);
+        return true;
+    }
+    Request request = put_request(key, bytes);
+    const std::string etag = current ? current->header("etag") : "";
+    if (current && etag.empty()) {
+        fail(Fault::unsupported, "cannot update '", key, "' beside other writers: it has no ETag. If no other process ",
+             "writes to this store, set the option writers=one");
+    }
+    const std::string id = random_token();
+    const std::string earlier_ids = current ? current->header(write_ids_header) : "";
+    check_header_value(etag + earlier_ids, concat("a header of '", key, "'"));
+    request.headers = {current ? if_match(etag, conditions_) : if_absent,
+                       concat(write_ids_header, ": ", id, earlier_ids.substr(0, (write_ids_kept - 1) * id.size()))};
+    const Response response = service_->exchange(request);
+    if (response.succeeded()) {
+        reader_->note_present(key);
+        return true;
+    }
+    if (response.status == status::precondition_failed || (current && service_->is_absent(response))) {
+        return response.was_retried && has_landed(request, id);  // our own first attempt may have broken the condition
+    }
+    if (!response.is_in_doubt() || !is_known_to_have_landed(request, id)) service_->require(request, response);
+    return true;
+}
+
+bool RemoteStore::put_new(const std::string& key, ByteView bytes) {
+    check_key(key);
+    before_change();
+    const KeyTurn turn(join_key(name_, key));
+    return (conditions_ != Conditions::none || !exists(key)) && replace(key, bytes, std::nullopt);
+}
 
 void RemoteStore::update(const std::string& key, const Merge& merge) {
     constexpr int most_rounds = 200;
+    check_key(key);
+    before_change();
+    const KeyTurn turn(join_key(name_, key));
     for (int round = 0; round < most_rounds; ++round) {
-        std::optional<Value> current = get_uncached(key);
-        std::string condition = if_absent;
-        if (current) {
-            const bool is_strong = !current->version.empty() && !current->version.starts_with("W/");
-            condition = is_strong ? "If-Match: " + current->version : "";
-        }
-        const auto next = merge(current ? std::optional(std::move(current->bytes)) : std::nullopt);
-        if (!next || put_if(key, next->view(), condition)) return;
+        std::optional<Response> current = read_uncached("GET", key);
+        const auto next = merge(current ? std::optional(std::move(current->body)) : std::nullopt);
+        if (!next || replace(key, next->view(), current)) return;
         std::this_thread::sleep_for(jittered(std::chrono::milliseconds(2 << std::min(round, 8))));
     }
     fail(Fault::other, "cannot update '", key, "': other writers changed it first ", most_rounds, " times in a row");
 }
 
-void RemoteStore::for_each_key(std::span<const std::string> keys,
-                               const std::function<Request(const std::string&)>& make,
-                               const std::function<void(const Request&, const Response&)>& check) {
-    const std::size_t slice = std::size_t{16} * service().options().requests;
-    for (std::size_t first = 0; first < keys.size(); first += slice) {
-        std::vector<Request> requests;
-        for (const auto& key : keys.subspan(first, std::min(slice, keys.size() - first))) requests.push_back(make(key));
-        const std::vector<Response> responses = service().exchange_all(requests);
-        for (std::size_t i = 0; i < requests.size(); ++i) check(requests[i], responses[i]);
-    }
-}
-
 void RemoteStore::erase(std::span<const std::string> keys) {
     std::ranges::for_each(keys, check_key);
-    for_each_key(
+    if (keys.empty()) return;
+    before_change();
+    for (const std::string& key : keys) reader_->note_leaving(key);
+    delete_keys(keys);
+}
+
+void RemoteStore::delete_keys(std::span<const std::string> keys) {
+    service_->exchange_each(
         keys, [](const std::string& key) { return Request{.method = "DELETE", .target = Get{key}}; },
         [this](const Request& request, const Response& response) {
-            if (!service().is_absent(response)) service().require(request, response);
+            if (!service_->is_absent(response)) service_->require(request, response);
         });
 }
 
 void RemoteStore::erase_in_order(const std::string& folder, const std::vector<Entry>& keys) {
     std::set<std::string> nodes;
     for (const Entry& key : keys) {
-        if (is_document_name(last_name_of(key.name))) nodes.insert(parent_of(key.name));
+        if (is_document_key(key)) nodes.insert(parent_of(key.name));
     }
     // Waves by the depth of each key's node, the deepest first; and in each, documents before the rest.
     std::map<std::pair<std::ptrdiff_t, bool>, std::vector<std::string>> waves;
@@ -154,9 +235,26 @@ void RemoteStore::erase_in_order(const std::string& folder, const std::vector<En
         std::string node = parent_of(key.name);
         while (!node.empty() && !nodes.contains(node)) node = parent_of(node);
         const std::ptrdiff_t depth = std::ranges::count(as_prefix(node), '/');
-        waves[{-depth, !is_document_name(last_name_of(key.name))}].push_back(join_key(folder, key.name));
+        waves[{-depth, !is_document_key(key)}].push_back(join_key(folder, key.name));
     }
-    for (const auto& [order, wave] : waves) erase(wave);
+    for (const auto& [order, wave] : waves) {
+        try {
+            erase(wave);
+        } catch (const Error& error) {
+            const bool is_own_document_gone = order == std::pair<std::ptrdiff_t, bool>(0, true);
+            if (is_own_document_gone || nodes.size() == nodes.count("") || !lost_members(folder, keys)) throw;
+            fail(Fault::partial, "the delete of '/", folder, "' stopped between whole members: ", error.what());
+        }
+    }
+}
+
+bool RemoteStore::lost_members(const std::string& folder, const std::vector<Entry>& keys_before) {
+    try {
+        const auto left = std::ranges::count_if(list_deep(folder), is_document_key);
+        return left > 0 && left < std::ranges::count_if(keys_before, is_document_key);
+    } catch (const Error&) {
+        return true;
+    }
 }
 
 void fail_unlistable(const std::string& folder, const std::string& cause) {

@@ -1,18 +1,30 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <string>
 
+#include "store/remote/reader.hpp"
 #include "store/remote/service.hpp"
 #include "store/store.hpp"
 
 namespace h5zarr::remote {
 
+/// How a put is made to depend on what is stored.
+enum class Conditions : std::uint8_t {
+    none,          ///< it need not: there is no other writer
+    quoted_etags,  ///< as HTTP says
+    bare_etags,    ///< some releases of Ceph match an ETag only without its quotes
+};
+
+inline constexpr const char* if_absent = "If-None-Match: *";
+/// The header that makes a put depend on the state of the key that has this ETag.
+std::string if_match(std::string_view etag, Conditions conditions);
+
 /// What HTTP and S3 stores share: gets, puts, conditional updates, and the order in which a folder goes.
 class RemoteStore : public Store {
 public:
-    RemoteStore(std::string name, std::shared_ptr<Service> service)
-        : name_(std::move(name)), service_(std::move(service)) {}
+    RemoteStore(std::string name, std::shared_ptr<Service> service, Conditions conditions);
 
     [[nodiscard]] std::string name() const final { return name_; }
     [[nodiscard]] bool is_remote() const final { return true; }
@@ -21,27 +33,40 @@ public:
     std::unique_ptr<Snapshot> snapshot(const std::string& key) final;
     void put(const std::string& key, ByteView bytes) final;
     void put_async(std::string key, Buffer bytes, PutDone done) final;
-    bool put_new(const std::string& key, ByteView bytes) override;
+    bool put_new(const std::string& key, ByteView bytes) final;
     void update(const std::string& key, const Merge& merge) final;
-    void erase(std::span<const std::string> keys) override;
+    void erase(std::span<const std::string> keys) final;
     void sync() final {}
 
 protected:
-    [[nodiscard]] Service& service() const { return *service_; }
+    /// Called before each change. Throws to refuse it.
+    virtual void before_change() {}
+    /// Deletes valid keys. By default, with one request for each.
+    virtual void delete_keys(std::span<const std::string> keys);
+
+    void set_conditions(Conditions conditions) { conditions_ = conditions; }
+    [[nodiscard]] Reader& reader() const { return *reader_; }
     bool exists(const std::string& key);
-    /// Sends one request for each key, side by side, and stops soon after `check` throws.
-    void for_each_key(std::span<const std::string> keys, const std::function<Request(const std::string&)>& make,
-                      const std::function<void(const Request&, const Response&)>& check);
-    /// Deletes the listed keys of a folder: each node's members, then its document, then its chunks.
+    /// Deletes the listed keys of a folder: each node's members, then its document, then its chunks. Throws
+    /// Fault::partial as `erase_folder` does.
     void erase_in_order(const std::string& folder, const std::vector<Entry>& keys);
 
 private:
-    std::optional<Value> get_uncached(const std::string& key);
-    /// False where the key is not as `condition`, a header, expects.
-    bool put_if(const std::string& key, ByteView bytes, const std::string& condition);
+    /// The answer for a key as it is now, past any cache; nothing where it is absent.
+    std::optional<Response> read_uncached(const char* method, const std::string& key);
+    /// Replaces a key that is as `current` says. False where it no longer is.
+    bool replace(const std::string& key, ByteView bytes, const std::optional<Response>& current);
+    /// Whether a put whose answer was lost took effect, by reading the key back.
+    bool has_landed(const Request& put, const std::string& write_id);
+    /// The same, but false where the key cannot be read.
+    bool is_known_to_have_landed(const Request& put, const std::string& write_id);
+    /// Whether a delete that failed left a folder's own document, and took some of its members'.
+    bool lost_members(const std::string& folder, const std::vector<Entry>& keys_before);
 
     std::string name_;
     std::shared_ptr<Service> service_;
+    std::shared_ptr<Reader> reader_;
+    std::atomic<Conditions> conditions_;
 };
 
 /// Throws Fault::cannot_list, saying how to mend it.

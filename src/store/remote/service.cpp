@@ -18,6 +18,8 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr unsigned most_redirects = 10;
+/// How often one request starts again with new credentials.
+constexpr unsigned most_renewals = 3;
 constexpr milliseconds first_backoff{100};
 
 /// Retry-After holds seconds or a date.
@@ -36,6 +38,7 @@ class Service::Attempts final : public Job {
 public:
     Attempts(std::shared_ptr<Service> service, Request request, Done done)
         : service_(std::move(service)), request_(std::move(request)), done_(std::move(done)) {
+        if (request_.cut_by == Request::CutBy::client) return;
         if (auto range = range_header(request_.target.range)) request_.headers.push_back(std::move(*range));
     }
 
@@ -43,44 +46,81 @@ public:
     [[nodiscard]] const Options& options() const override { return service_->options(); }
 
     const Route& route() override {
-        if (redirects_ == 0) route_ = service_->route(request_);
+        if (undelivered_) std::rethrow_exception(undelivered_);
+        if (redirects_ == 0) {
+            route_ = service_->route(request_);
+            credentials_number_ = service_->credentials_number_;
+        }
+        route_.decompresses = decompresses_;
         return route_;
     }
 
     std::optional<milliseconds> conclude(Response response) noexcept override {
+        was_retried_ = was_retried_ || response.was_retried;
         try {
             if (const auto pause = next_attempt(response)) return pause;
         } catch (...) {
             response = {.error = std::current_exception()};
         }
-        response.was_retried = retries_ > 0;
-        done_(std::move(response));
-        return std::nullopt;
+        response.was_retried = was_retried_;
+        response.credentials_number = credentials_number_;
+        try {
+            done_(std::move(response));
+            return std::nullopt;
+        } catch (...) {
+            undelivered_ = std::current_exception();
+            return first_backoff;
+        }
     }
 
 private:
     std::optional<milliseconds> next_attempt(const Response& response) {
-        if (service_->redirect(request_, response, route_)) {
+        if (response.has_unexpected_encoding) {
+            service_->compresses_ = decompresses_ = response.is_compressed();
+            if (decompresses_) ask_for_all();
+        }
+        if (response.has_unexpected_encoding || service_->redirect(request_, response, route_)) {
             if (++redirects_ > most_redirects) fail(Fault::other, describe(request_), " failed: too many redirects");
             return milliseconds(0);
         }
         // The range lies past the end. Not every server says where that is, so ask for all and keep none.
-        const auto is_range = [](const std::string& line) { return line.starts_with("Range:"); };
-        if (response.status == status::bad_range && std::erase_if(request_.headers, is_range) > 0) {
+        if (response.status == status::bad_range && request_.cut_by == Request::CutBy::either && ask_for_all()) {
             return milliseconds(0);
         }
-        if (retries_ == options().retries || !service_->is_transient(request_, response)) return std::nullopt;
-        const milliseconds backoff = jittered(first_backoff * (1 << std::min(retries_++, 10U)));
         redirects_ = 0;
+        if (has_newer_credentials(response) && ++renewals_ <= most_renewals) return milliseconds(0);
+        const unsigned most_retries = request_.is_upkeep ? std::min(options().retries, 1U) : options().retries;
+        const bool is_final = !response.error && response.status == request_.final_status;
+        if (retries_ == most_retries || is_final || !service_->is_transient(request_, response)) return std::nullopt;
+        was_retried_ = true;
+        const milliseconds backoff = jittered(first_backoff * (1 << std::min(retries_++, 10U)));
+        if (request_.is_upkeep) return backoff;
         return std::min(std::max(backoff, pause_asked_for(response)), options().timeout);
+    }
+
+    /// False where the request already did.
+    bool ask_for_all() {
+        return std::erase_if(request_.headers, [](const std::string& line) { return line.starts_with("Range:"); }) > 0;
+    }
+
+    bool has_newer_credentials(const Response& response) {
+        if (!response.is({status::bad_request, status::unauthorized, status::forbidden})) return false;
+        unsigned& newest = service_->credentials_number_;
+        if (credentials_number_ == newest && service_->reread_credentials(response)) ++newest;
+        return credentials_number_ != newest;
     }
 
     std::shared_ptr<Service> service_;
     Request request_;
     Done done_;
     Route route_;
+    unsigned credentials_number_ = 0;
     unsigned redirects_ = 0;
+    unsigned renewals_ = 0;
     unsigned retries_ = 0;
+    bool was_retried_ = false;
+    bool decompresses_ = service_->compresses_ && request_.only_reads();
+    std::exception_ptr undelivered_;  ///< what `done_` threw
 };
 
 void Service::send(Request request, Done done) {
@@ -97,13 +137,18 @@ std::vector<Response> Service::exchange_all(std::span<const Request> requests) {
     const auto all = std::make_shared<Gathering>();
     all->responses.resize(requests.size());
     for (std::size_t i = 0; i < requests.size(); ++i) {
-        send(requests[i], [all, i](Response response) {
+        const auto gather = [all, i](Response response) {
             std::unique_lock guard(all->mutex);
             all->responses[i] = std::move(response);
             const bool is_last = ++all->count == all->responses.size();
             guard.unlock();
             if (is_last) all->complete.notify_one();
-        });
+        };
+        try {
+            send(requests[i], gather);
+        } catch (...) {
+            gather({.error = std::current_exception()});  // earlier requests still use the caller's memory
+        }
     }
     std::unique_lock guard(all->mutex);
     all->complete.wait(guard, [&] { return all->count == requests.size(); });
@@ -111,6 +156,32 @@ std::vector<Response> Service::exchange_all(std::span<const Request> requests) {
 }
 
 Response Service::exchange(const Request& request) { return std::move(exchange_all({&request, 1}).front()); }
+
+void Service::exchange_each(std::span<const std::string> keys, const std::function<Request(const std::string&)>& make,
+                            const std::function<void(const Request&, const Response&)>& check) {
+    const std::size_t slice = std::size_t{16} * options().requests;
+    for (std::size_t first = 0; first < keys.size(); first += slice) {
+        std::vector<Request> requests;
+        for (const auto& key : keys.subspan(first, std::min(slice, keys.size() - first))) requests.push_back(make(key));
+        const std::vector<Response> responses = exchange_all(requests);
+        for (std::size_t i = 0; i < requests.size(); ++i) check(requests[i], responses[i]);
+    }
+}
+
+Response Service::demand(const Request& request) {
+    Response response = exchange(request);
+    require(request, response);
+    return response;
+}
+
+void Service::try_upkeep(Request request) noexcept {
+    request.is_upkeep = true;
+    try {
+        exchange(request);
+    } catch (const std::bad_alloc&) {
+        return;  // what was to be removed expires by itself
+    }
+}
 
 std::exception_ptr Service::failure(const Request& request, const Response& response, const std::string& advice) const {
     if (response.error) return response.error;
@@ -130,9 +201,7 @@ void Service::require(const Request& request, const Response& response) const {
 bool Service::is_absent(const Response& response) const { return response.status == status::not_found; }
 
 bool Service::is_transient(const Request& /*request*/, const Response& response) const {
-    return response.error_is_transient ||
-           response.is({status::request_timeout, status::too_many_requests, status::server_error, status::bad_gateway,
-                        status::unavailable, status::gateway_timeout});
+    return response.error_is_transient || response.has_transient_status();
 }
 
 milliseconds jittered(milliseconds longest) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -14,7 +15,7 @@ namespace h5zarr::remote {
 /// what answers mean. Requests in flight keep it alive.
 class Service : public std::enable_shared_from_this<Service> {
 public:
-    /// Runs on the I/O thread, and must not wait.
+    /// Runs on the I/O thread, and must not wait. One that throws is called again, with that error.
     using Done = std::function<void(Response)>;
 
     explicit Service(Options options) : options_(std::move(options)) {}
@@ -26,6 +27,13 @@ public:
     virtual void send(Request request, Done done);
     std::vector<Response> exchange_all(std::span<const Request> requests);
     Response exchange(const Request& request);
+    /// Sends one request for each key, side by side, and stops soon after `check` throws.
+    void exchange_each(std::span<const std::string> keys, const std::function<Request(const std::string&)>& make,
+                       const std::function<void(const Request&, const Response&)>& check);
+    /// The answer to a request that must succeed.
+    Response demand(const Request& request);
+    /// Sends a request that tidies up, and ignores the outcome.
+    void try_upkeep(Request request) noexcept;
 
     /// The Error for a response that the caller did not want. `advice` ends its message.
     [[nodiscard]] std::exception_ptr failure(const Request& request, const Response& response,
@@ -35,13 +43,19 @@ public:
 
     /// Whether a response says that its key does not exist.
     [[nodiscard]] virtual bool is_absent(const Response& response) const;
+    /// Whether it is the refusal with which some hosts answer for a key that does not exist.
+    [[nodiscard]] virtual bool may_hide_absence(const Response& response) const {
+        return response.status == status::forbidden;
+    }
 
 protected:
-    /// These three run on the I/O thread alone.
+    /// These four run on the I/O thread alone.
     virtual Route route(const Request& request) = 0;
     /// Changes `route`, and returns true, where a response sends the request elsewhere. Throws to refuse that.
     virtual bool redirect(const Request& request, const Response& response, Route& route) = 0;
     [[nodiscard]] virtual bool is_transient(const Request& request, const Response& response) const;
+    /// Where a response may mean that the credentials have expired, reads them again. True if they are new.
+    virtual bool reread_credentials(const Response& response) = 0;
 
     /// What a message adds to the status. It must hold no secret, so never the server's own words.
     [[nodiscard]] virtual std::string explain(const Response& response) const = 0;
@@ -50,6 +64,8 @@ private:
     class Attempts;
 
     Options options_;
+    unsigned credentials_number_ = 0;       ///< the I/O thread's own
+    std::atomic<bool> compresses_ = false;  ///< whether the last Content-Encoding was a compression
 };
 
 /// A random time between half of `longest` and all of it.

@@ -1,6 +1,11 @@
 #include "store/remote/transfer.hpp"
 
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
 #include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
 #include "store/url.hpp"
@@ -11,6 +16,38 @@ namespace {
 constexpr long socket_buffer_bytes = 512 << 10;
 /// How long an upload waits for "100 Continue" from a server that may never say it.
 constexpr long continue_wait_ms = 100;
+
+/// The last of an upload may lie in a server's or a proxy's buffers, where we cannot see it move. It gets the time
+/// that this rate needs, up to a limit, on top of the timeout.
+constexpr std::size_t slowest_unseen_bytes_per_ms = 32;
+constexpr std::chrono::milliseconds longest_unseen_upload{5000};
+constexpr std::chrono::milliseconds upload_watch_interval{200};
+
+/// Each descriptor that libcurl has opened on this thread. Some are closed, or stand for other things by now.
+std::set<int>& opened_sockets() {
+    thread_local std::set<int> sockets;
+    return sockets;
+}
+
+int note_socket(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose*/) noexcept {
+    try {
+        opened_sockets().insert(socket);
+        return CURL_SOCKOPT_OK;
+    } catch (const std::bad_alloc&) {
+        return CURL_SOCKOPT_ERROR;
+    }
+}
+
+/// libcurl tells a running transfer's port, but not its socket. -1 where there is none.
+int socket_with_port(int port) noexcept {
+    for (const int socket : opened_sockets()) {
+        sockaddr_in6 address{};  // an IPv4 address has its port in the same place
+        socklen_t size = sizeof address;
+        const bool is_open = ::getsockname(socket, reinterpret_cast<sockaddr*>(&address), &size) == 0;
+        if (is_open && ntohs(address.sin6_port) == port) return socket;
+    }
+    return -1;
+}
 
 bool is_transient_code(CURLcode code) {
     constexpr std::array transient = {CURLE_COULDNT_RESOLVE_PROXY, CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT,
@@ -38,7 +75,7 @@ template <std::size_t (Transfer::*method)(char*, std::size_t)>
 std::size_t Transfer::callback(char* data, std::size_t size, std::size_t count, void* self) noexcept {
     auto& transfer = *static_cast<Transfer*>(self);
     transfer.last_progress_ = Clock::now();
-    std::size_t handled = 0;
+    std::size_t handled = method == &Transfer::on_upload ? CURL_READFUNC_ABORT : 0;
     fork_gate().unlock();  // making a buffer may take a lock
     try {
         handled = (transfer.*method)(data, size * count);
@@ -50,7 +87,7 @@ std::size_t Transfer::callback(char* data, std::size_t size, std::size_t count, 
 }
 
 Transfer::Transfer(const Request& request, const Route& route, std::chrono::milliseconds timeout)
-    : request_(request), timeout_(timeout) {
+    : request_(request), route_(route), timeout_(timeout) {
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});  // many connections carry more than one shared one
     set(CURLOPT_USERAGENT, "h5zarr");
@@ -59,6 +96,13 @@ Transfer::Transfer(const Request& request, const Route& route, std::chrono::mill
     set(CURLOPT_BUFFERSIZE, socket_buffer_bytes);
     set(CURLOPT_ERRORBUFFER, cause_.data());
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+    set(CURLOPT_SOCKOPTFUNCTION, &note_socket);
+    const curl_prereq_callback connected = [](void* self, char* /*ip*/, char* /*own_ip*/, int /*port*/, int own_port) {
+        static_cast<Transfer*>(self)->local_port_ = own_port;
+        return callback<&Transfer::on_connected>(nullptr, 1, 1, self) == 1 ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+    };
+    set(CURLOPT_PREREQFUNCTION, connected);
+    set(CURLOPT_PREREQDATA, this);
     set(CURLOPT_HEADERFUNCTION, &callback<&Transfer::on_header>);
     set(CURLOPT_HEADERDATA, this);
     set(CURLOPT_WRITEFUNCTION, &callback<&Transfer::on_body>);
@@ -87,7 +131,9 @@ void Transfer::set_route(const Route& route) {
     if (!route.signing_region.empty()) set(CURLOPT_AWS_SIGV4, concat("aws:amz:", route.signing_region, ":s3").c_str());
     if (!route.ca_file.empty()) set(CURLOPT_CAINFO, route.ca_file.c_str());
     if (!route.ca_folder.empty()) set(CURLOPT_CAPATH, route.ca_folder.c_str());
-    set(CURLOPT_ACCEPT_ENCODING, "identity");  // and unpack what a server compresses all the same
+    set(CURLOPT_ACCEPT_ENCODING, "identity");
+    // Some servers compress all the same. When libcurl decodes, it refuses each encoding that it does not know.
+    set(CURLOPT_HTTP_CONTENT_DECODING, route.decompresses ? 1L : 0L);
 }
 
 void Transfer::set_upload() {
@@ -106,8 +152,39 @@ void Transfer::set_upload() {
     set(CURLOPT_SEEKDATA, this);
 }
 
+void Transfer::check_may_send() {
+    if (!route_.may_send || route_.may_send()) return;
+    response_.error_is_transient = true;
+    fail(Fault::other, describe(request_), " was not sent: this writer's lock on the store has lapsed");
+}
+
+std::size_t Transfer::on_connected(char* /*data*/, std::size_t size) {
+    ++times_sent_;
+    socket_ = -1;
+    check_may_send();
+    return size;
+}
+
+int Transfer::status() const {
+    long code = 0;
+    curl_easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &code);
+    return static_cast<int>(code);
+}
+
+bool Transfer::has_unexpected_encoding() const {
+    if (!request_.only_reads() || request_.method == "HEAD" || response_.header("content-encoding").empty())
+        return false;
+    // A range of a compressed value cannot be decompressed.
+    if (response_.is_compressed()) return !route_.decompresses || status() == status::partial_content;
+    return route_.decompresses;
+}
+
 std::size_t Transfer::on_header(char* data, std::size_t size) {
     const std::string_view line(data, size);
+    if (trimmed(line).empty()) {
+        response_.has_unexpected_encoding = has_unexpected_encoding();
+        return response_.has_unexpected_encoding ? 0 : size;
+    }
     if (line.starts_with("HTTP/")) {
         response_.headers.clear();
     } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
@@ -118,9 +195,7 @@ std::size_t Transfer::on_header(char* data, std::size_t size) {
 
 BodyReader& Transfer::reader() {
     if (reader_) return *reader_;
-    long code = 0;
-    curl_easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &code);
-    response_.status = static_cast<int>(code);
+    response_.status = status();
     return reader_.emplace(request_, response_);
 }
 
@@ -130,6 +205,7 @@ std::size_t Transfer::on_body(char* data, std::size_t size) {
 }
 
 std::size_t Transfer::on_upload(char* data, std::size_t size) {
+    check_may_send();
     const ByteView rest = request_.body.subspan(bytes_sent_);
     const std::size_t count = std::min(size, rest.size());
     std::ranges::copy(text_of(rest.first(count)), data);
@@ -137,7 +213,28 @@ std::size_t Transfer::on_upload(char* data, std::size_t size) {
     return count;
 }
 
+/// The system takes megabytes at once, and may need minutes to send them. Its queue shows whether they move.
+void Transfer::watch_upload(Clock::time_point now) noexcept {
+    if (now - std::max(last_progress_, last_watched_) < upload_watch_interval) return;
+    last_watched_ = now;
+    if (socket_ < 0) socket_ = socket_with_port(local_port_);
+    int queued = 0;
+    if (socket_ >= 0) ::ioctl(socket_, TIOCOUTQ, &queued);
+    curl_off_t sent = 0;
+    curl_easy_getinfo(handle(), CURLINFO_SIZE_UPLOAD_T, &sent);
+    if (std::exchange(bytes_acknowledged_, sent - queued) < sent - queued) last_progress_ = now;
+}
+
+bool Transfer::is_stalled(Clock::time_point now) noexcept {
+    if (bytes_sent_ > 0) watch_upload(now);
+    const std::chrono::milliseconds unseen(bytes_sent_ / slowest_unseen_bytes_per_ms);
+    return now - last_progress_ >= timeout_ + std::min(unseen, longest_unseen_upload);
+}
+
 Response Transfer::finish(CURLcode result) {
+    // libcurl sends a request again by itself where a connection that it reused closes with no answer.
+    response_.was_retried = times_sent_ > 1;
+    if (response_.has_unexpected_encoding) return std::move(response_);
     try {
         if (response_.error) std::rethrow_exception(response_.error);
         if (has_enough_) result = CURLE_OK;
@@ -154,7 +251,8 @@ Response Transfer::finish(CURLcode result) {
         if (location != nullptr) response_.location = location;
         return std::move(response_);
     } catch (...) {
-        return {.error = std::current_exception(), .error_is_transient = is_transient_code(result)};
+        return {.error = std::current_exception(),
+                .error_is_transient = response_.error_is_transient || is_transient_code(result)};
     }
 }
 

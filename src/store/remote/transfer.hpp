@@ -22,15 +22,15 @@ std::mutex& fork_gate();
 /// One attempt at a request: a libcurl handle, and what its callbacks gather. Only the I/O thread uses it.
 class Transfer {
 public:
-    /// The request must outlive the transfer.
+    /// The request and the route must outlive the transfer.
     Transfer(const Request& request, const Route& route, std::chrono::milliseconds timeout);
     Transfer(const Transfer&) = delete;
     Transfer& operator=(const Transfer&) = delete;
     ~Transfer() = default;
 
     [[nodiscard]] CURL* handle() const { return handle_.get(); }
-    /// When the transfer counts as stalled, unless more bytes move.
-    [[nodiscard]] Clock::time_point deadline() const { return last_progress_ + timeout_; }
+    /// Whether no byte has moved for the timeout.
+    bool is_stalled(Clock::time_point now) noexcept;
     Response finish(CURLcode result);
 
 private:
@@ -39,7 +39,12 @@ private:
     void add_header(const std::string& line);
     void set_route(const Route& route);
     void set_upload();
+    void check_may_send();
+    void watch_upload(Clock::time_point now) noexcept;
+    [[nodiscard]] bool has_unexpected_encoding() const;
+    [[nodiscard]] int status() const;
 
+    std::size_t on_connected(char* data, std::size_t size);
     std::size_t on_header(char* data, std::size_t size);
     std::size_t on_body(char* data, std::size_t size);
     std::size_t on_upload(char* data, std::size_t size);
@@ -48,9 +53,15 @@ private:
     BodyReader& reader();
 
     const Request& request_;
+    const Route& route_;
     std::chrono::milliseconds timeout_;
     Clock::time_point last_progress_ = Clock::now();
+    Clock::time_point last_watched_ = last_progress_;
     std::size_t bytes_sent_ = 0;
+    curl_off_t bytes_acknowledged_ = 0;
+    int local_port_ = 0;
+    int socket_ = -1;  ///< looked up only for an upload that seems silent
+    unsigned times_sent_ = 0;
     bool has_enough_ = false;
     Response response_;
     std::optional<BodyReader> reader_;

@@ -52,6 +52,17 @@ void put_at_exit(const std::shared_ptr<Store>& store, const std::string& key) {
     store->get({key});
 }
 
+/// Says "held", and checks the leases for each line of input.
+void hold_leases(Store& store, const Names& names) {
+    std::vector<std::unique_ptr<Lease>> leases;
+    for (const std::string& name : names) leases.push_back(store.take_lease(name));
+    std::string line;
+    do {
+        for (const auto& lease : leases) lease->check();
+        std::cout << "held\n" << std::flush;
+    } while (std::getline(std::cin, line));
+}
+
 void run(const std::shared_ptr<Store>& store, const std::string& call, const Names& words) {
     if (call == "get") get_one(*store, words);
     if (call == "get_all") get_side_by_side(*store, words);
@@ -62,6 +73,14 @@ void run(const std::shared_ptr<Store>& store, const std::string& call, const Nam
     if (call == "erase") store->erase(words);
     if (call == "erase_folder") store->erase_folder(words.at(0));
     if (call == "rename") store->rename(words.at(0), words.at(1));
+    if (call == "begin_writing") store->begin_writing();
+    if (call == "lease") hold_leases(*store, words);
+    if (call == "holders") {
+        for (const std::string& name : words) {
+            const LeaseHolders holders = store->lease_holders(name);
+            std::cout << (holders.live ? "live" : "") << (holders.abandoned ? "abandoned" : "") << ';';
+        }
+    }
     if (call == "list") {
         for (const std::string& name : names_of(store->list(words.at(0)))) std::cout << name << '\n';
     }
@@ -72,10 +91,11 @@ void run(const std::shared_ptr<Store>& store, const std::string& call, const Nam
 int main(int argc, char** argv) {
     if (argc < 4) return 2;
     try {
+        trust_host_of(argv[1]);
         run(open_store(argv[1], parse_options(argv[2])), argv[3], {argv + 4, argv + argc});
     } catch (const Error& error) {
-        constexpr std::array faults = {"other",       "not_found", "exists",     "denied",
-                                       "unsupported", "damaged",   "cannot_list"};
+        constexpr std::array faults = {"other",       "not_found", "exists",      "denied",
+                                       "unsupported", "damaged",   "cannot_list", "partial"};
         std::cerr << faults.at(static_cast<std::size_t>(error.fault())) << ": " << error.what() << '\n';
         return 1;
     }

@@ -1,0 +1,51 @@
+// A lease is one key, "<name>/_hdf5-writer.<holder>.<number>". While a store object has any lease, it is one holder,
+// and rewrites one key in the store's root, "_hdf5-writer.<holder>", every two seconds: its heartbeat. Another writer
+// takes it for dead when the server's own clock says that both keys are old, or when it has watched the heartbeat stand
+// still. No two machines' clocks are compared.
+//
+// A holder may have only paused. So the judge deletes the lease and then reads the heartbeat again, while a holder
+// that notices a gap beats and then looks for its lease. One of the two sees what the other did.
+#pragma once
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "store/s3/s3_service.hpp"
+
+namespace h5zarr::remote {
+
+/// The leases of one store object, and what it has learnt of other holders. Any thread may call.
+class Leases {
+public:
+    explicit Leases(std::shared_ptr<S3Service> s3) : s3_(std::move(s3)) {}
+
+    std::unique_ptr<Lease> take(const std::string& name);
+    LeaseHolders holders(const std::string& name);
+
+private:
+    class Holder;
+    class HeldLease;
+    struct Suspect;
+    enum class Verdict : std::uint8_t { open, gone, live, dead };
+
+    /// What the ids of this object's holders start with. In a forked child, it makes a new start. Needs `fork_gate`.
+    const std::string& own_id();
+    std::vector<Suspect> find_suspects(const std::string& name);
+    Verdict judge(Suspect& suspect);
+    Verdict remove_dead(const Suspect& suspect);
+
+    std::shared_ptr<S3Service> s3_;
+    // What follows is under `fork_gate`, so that a forked child finds it whole.
+    pid_t process_ = 0;
+    std::string own_id_;
+    unsigned count_ = 0;
+    std::weak_ptr<Holder> holder_;
+    /// When another holder was last seen to beat; or nothing, if it was found dead.
+    std::map<std::string, std::optional<std::chrono::milliseconds>> seen_;
+};
+
+}  // namespace h5zarr::remote
