@@ -10,14 +10,15 @@ using Json = nlohmann::json;
 
 inline constexpr std::size_t max_json_depth = 256;
 
-/// Parses JSON as real writers save it: a bare NaN or Infinity becomes a number. Refuses nesting past the limit.
+/// Parses JSON as real writers save it, and refuses nesting past the limit. A bare NaN or Infinity becomes a number.
+/// An integer of more than 64 bits becomes a binary value that holds its digits. A lone surrogate becomes the three
+/// bytes that UTF-8 would give it.
 Json parse_json(std::string_view text);
 
 /// A compact object's text with its list of strings called `name` emptied, which is far quicker than parsing that.
 std::string without_strings_in(std::string_view object, std::string_view name);
 
-/// The inverse of `parse_json`: a number that is not finite is written bare, as it came. A negative indent gives
-/// one line.
+/// The inverse of `parse_json`: each of those is written as it came. A negative indent gives one line.
 std::string dump_json(const Json& value, int indent = -1);
 
 /// An object's member; null where it has none, or is no object.

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view base64_digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-bool is_code_point(char32_t value) { return value <= 0x10FFFF && (value < 0xD800 || value > 0xDFFF); }
+bool is_code_point(char32_t value) { return value <= 0x10FFFF && !is_surrogate(value); }
 
 /// How many bytes follow the first in a code point's UTF-8.
 unsigned continuation_bytes(char32_t point) {
@@ -35,6 +35,11 @@ std::optional<char32_t> take_code_point(std::string_view& text) {
     if (!is_code_point(point) || continuation_bytes(point) != more) return std::nullopt;
     text.remove_prefix(more + 1);
     return point;
+}
+
+bool starts_with_surrogate(std::string_view text) {
+    return text.size() >= 3 && text[0] == '\xED' && (static_cast<unsigned char>(text[1]) & 0xE0U) == 0xA0 &&
+           (static_cast<unsigned char>(text[2]) & 0xC0U) == 0x80;
 }
 
 }  // namespace
@@ -80,13 +85,10 @@ bool is_utf8(std::string_view bytes) {
 }
 
 std::string to_utf8(std::u32string_view text) {
-    constexpr std::array<unsigned, 4> markers{0x00, 0xC0, 0xE0, 0xF0};
     std::string bytes;
     for (const char32_t point : text) {
         if (!is_code_point(point)) fail(Fault::damaged, std::uint32_t{point}, " is not a Unicode code point");
-        unsigned more = continuation_bytes(point);
-        bytes += static_cast<char>(markers.at(more) | point >> (6 * more));
-        while (more-- > 0) bytes += static_cast<char>(0x80U | (point >> (6 * more) & 0x3FU));
+        append_code_point(bytes, point);
     }
     return bytes;
 }
@@ -99,6 +101,52 @@ std::u32string to_utf32(std::string_view text) {
         points += *point;
     }
     return points;
+}
+
+void append_code_point(std::string& text, char32_t point) {
+    constexpr std::array<unsigned, 4> markers{0x00, 0xC0, 0xE0, 0xF0};
+    unsigned more = continuation_bytes(point);
+    text += static_cast<char>(markers.at(more) | point >> (6 * more));
+    while (more-- > 0) text += static_cast<char>(0x80U | (point >> (6 * more) & 0x3FU));
+}
+
+std::size_t find_surrogate(std::string_view text) {
+    std::size_t at = text.find('\xED');
+    while (at != std::string_view::npos && !starts_with_surrogate(text.substr(at))) at = text.find('\xED', at + 1);
+    return at;
+}
+
+char32_t take_surrogate(std::string_view& text) {
+    const char32_t point =
+        0xD000U | (static_cast<unsigned char>(text[1]) & 0x3FU) << 6U | (static_cast<unsigned char>(text[2]) & 0x3FU);
+    text.remove_prefix(3);
+    return point;
+}
+
+std::string surrogates_to_bytes(std::string_view text) {
+    std::string bytes;
+    for (std::size_t at = find_surrogate(text); at != std::string_view::npos; at = find_surrogate(text)) {
+        bytes += text.substr(0, at);
+        text.remove_prefix(at);
+        const char32_t point = take_surrogate(text);
+        if (point >= 0xDC80 && point <= 0xDCFF) {
+            bytes += static_cast<char>(point);
+        } else {
+            append_code_point(bytes, point);
+        }
+    }
+    return bytes.append(text);
+}
+
+std::string bytes_to_surrogates(std::string_view bytes) {
+    std::string text;
+    while (!bytes.empty()) {
+        const std::optional<char32_t> point =
+            starts_with_surrogate(bytes) ? take_surrogate(bytes) : take_code_point(bytes);
+        append_code_point(text, point ? *point : 0xDC00U | static_cast<unsigned char>(bytes.front()));
+        if (!point) bytes.remove_prefix(1);
+    }
+    return text;
 }
 
 }  // namespace h5zarr

@@ -1,5 +1,7 @@
 #include <blosc.h>
 
+#include <algorithm>
+
 #include "codec/codec.hpp"
 
 namespace h5zarr {
@@ -43,7 +45,7 @@ public:
 
     [[nodiscard]] ByteView decode(ByteView encoded, Output& out) const override {
         std::size_t size = 0;
-        if (blosc_cbuffer_validate(encoded.data(), encoded.size(), &size) != 0) {
+        if (blosc_cbuffer_validate(encoded.data(), length_without_padding(encoded), &size) != 0) {
             fail(Fault::damaged, "the header is damaged, or the data is cut short");
         }
         const ByteSpan room = out.reserve(size);
@@ -54,6 +56,16 @@ public:
     }
 
 private:
+    /// Some writers store their whole buffer. The header says how much of it counts.
+    static std::size_t length_without_padding(ByteView encoded) {
+        if (encoded.size() < BLOSC_MIN_HEADER_LENGTH) return encoded.size();
+        std::size_t decoded = 0;
+        std::size_t stated = 0;
+        std::size_t block = 0;
+        blosc_cbuffer_sizes(encoded.data(), &decoded, &stated, &block);
+        return std::min(stated, encoded.size());
+    }
+
     static void check_size(std::uint64_t size) {
         if (size > BLOSC_MAX_BUFFERSIZE) fail(Fault::unsupported, "it takes chunks of less than 2 GiB");
     }

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <limits>
 
 namespace h5zarr {
 
 Json spelled_number(const Json& value) {
     if (value.is_number()) return value;
+    if (value.is_binary()) return std::strtod(dump_json(value).c_str(), nullptr);
     if (!value.is_string()) return nullptr;
     const auto& text = value.get_ref<const std::string&>();
     if (text.find_first_not_of("0123456789+-.eE ") != std::string::npos) return nullptr;

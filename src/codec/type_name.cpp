@@ -42,8 +42,8 @@ constexpr auto type_names = std::to_array<TypeName>({
     {"structured", Kind::structure},
     {"string", Kind::text},
     {"variable_length_utf8", Kind::text},
-    {"variable_length_bytes", Kind::bytes},
     {"bytes", Kind::bytes},
+    {"variable_length_bytes", Kind::bytes},
 });
 
 DataType parse_named_type(const Json& data_type, int depth);

@@ -18,6 +18,18 @@ TEST_CASE("bare NaN and Infinity are numbers, and are written back as they came"
     CHECK(dump_json(value["b"], 2) == value["b"].dump(2));
 }
 
+TEST_CASE("long integers and lone surrogates are written back as they came") {
+    const std::string text = R"({"a":[18446744073709551616,-9223372036854775809,null,"NaN",)" + std::string(400, '7') +
+                             R"(,NaN],"b\udcb0":"\ud83d\n\\ud800é\udc00","c":""})";
+    CHECK(dump_json(parse_json(text)) == text);
+    CHECK(parse_json(R"(["\ud800", "\ud83d\ude00"])")[1] == "\U0001F600");
+    CHECK(surrogates_to_bytes(parse_json(R"("\udcb0C")").get<std::string>()) == "\260C");
+    CHECK(dump_json(bytes_to_surrogates("\260é")) == R"("\udcb0é")");
+    for (const char* malformed : {R"("\ud800)", R"("\ud800\q")", R"("\ud800\")", R"({NaN:1})"}) {
+        CHECK_THROWS_AS(parse_json(malformed), Error);
+    }
+}
+
 TEST_CASE("only the outermost object's own list of strings is emptied") {
     CHECK(without_strings_in(R"({"a":[{"m":["x"]}],"b":"\"m\":[","m":["]","\"",""],"z":1})", "m") ==
           R"({"a":[{"m":["x"]}],"b":"\"m\":[","m":[],"z":1})");
