@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "mirror/references.hpp"
 
 namespace h5zarr {
@@ -16,6 +17,27 @@ bool is_arithmetic(const Type& type) {
 Json parse_element(const std::string& text) { return text.empty() ? Json() : parse_json(text); }
 
 bool swaps_characters(const DataType& type) { return type.order != std::endian::native; }
+
+bool has_terminated_text(const Type& type) {
+    return (type.padding == H5T_STR_NULLTERM && !type.is_variable_text) ||
+           std::ranges::any_of(type.members, [](const Member& field) { return has_terminated_text(field.type); });
+}
+
+/// Zarr's `string` must be UTF-8, and HDF5's strings need not be. The array becomes `bytes` before it gets one that is
+/// not.
+void store_as_bytes(Handle& handle) {
+    Node& node = *handle.node;
+    Dataset& dataset = *node.dataset;
+    if (dataset.is_foreign)
+        fail(Fault::unsupported, "a string is not UTF-8, as those of a Zarr `string` array must be");
+    if (node.draft) {
+        retype_as_bytes(node.draft->document);
+    } else {
+        handle.file->hierarchy->edit(stored_path(node), retype_as_bytes);
+        handle.file->hierarchy->flush();
+    }
+    dataset.storage.type.kind = Kind::bytes;
+}
 
 }  // namespace
 
@@ -47,13 +69,15 @@ const Type& Converter::memory() {
 }
 
 bool Converter::is_direct(bool writing) {
-    if (dataset_.storage.encoding != Encoding::same || has_transform_) return false;
+    const Storage& storage = dataset_.storage;
+    const bool is_as_stored =
+        writing ? storage.encoding == Encoding::same : storage.reads_as_stored(dataset_.type.size);
+    if (!is_as_stored || has_transform_) return false;
     if (is_same_) return true;
     if (has_exception_handler_ || !is_arithmetic(dataset_.type) || !is_arithmetic(memory())) return false;
     // HDF5 treats a byte that is labelled big-endian in a way of its own.
     if (!dataset_.type.description.is_string() || !memory().description.is_string()) return false;
-    const DataType& stored = dataset_.storage.type;
-    return writing ? can_convert(*engine_type(), stored) : can_convert(stored, *engine_type());
+    return writing ? can_convert(*engine_type(), storage.type) : can_convert(storage.type, *engine_type());
 }
 
 bool Converter::keeps_memory() { return !is_same_ && !is_arithmetic(memory()); }
@@ -159,9 +183,11 @@ StoredElements Converter::to_json_text(const std::byte* in, Index count,
     Mirror mirror(handle_);
     StoreReferences references(mirror);
     ValueCodec codec(references, H5P_DEFAULT);
+    const bool has_padding = has_terminated_text(dataset_.type);
     for (Index at = 0; at < count; ++at) {
         Json value = parse_element(stored.values[at]);
         codec.encode(dataset_.type, memory(), in + at * memory_size_, value);
+        if (has_padding) keep_visible_text(dataset_.type.description, value);
         stored.values[at] = value.is_null() ? "" : dump_json(value);
     }
     return stored;
@@ -169,6 +195,15 @@ StoredElements Converter::to_json_text(const std::byte* in, Index count,
 
 StoredElements Converter::to_stored(const std::byte* in, Index count, const std::function<StoredElements()>& current) {
     if (dataset_.storage.encoding == Encoding::json) return to_json_text(in, count, current);
+    StoredElements stored = convert_for_store(in, count, current);
+    // A new dataset's fill value comes before its document, which is then made to suit it.
+    const bool is_text = dataset_.storage.type.kind == Kind::text && dataset_.has_document;
+    if (is_text && !std::ranges::all_of(stored.values, is_utf8)) store_as_bytes(handle_);
+    return stored;
+}
+
+StoredElements Converter::convert_for_store(const std::byte* in, Index count,
+                                            const std::function<StoredElements()>& current) {
     Buffer work = work_buffer(count);
     std::copy_n(in, count * memory_size_, work.data());
     transform(work.data(), count);

@@ -32,6 +32,7 @@ private:
     Buffer to_declared(StoredElements& stored, Index count);
     StoredElements from_declared(Buffer elements, Index count);
     StoredElements to_json_text(const std::byte* in, Index count, const std::function<StoredElements()>& current);
+    StoredElements convert_for_store(const std::byte* in, Index count, const std::function<StoredElements()>& current);
     void transform(std::byte* elements, Index count) const;
 
     Handle& handle_;

@@ -6,8 +6,10 @@
 
 #include "base/buffer.hpp"
 #include "base/text.hpp"
+#include "format/nczarr.hpp"
 #include "mapping/creation.hpp"
 #include "mapping/note.hpp"
+#include "mapping/value.hpp"
 
 namespace h5zarr {
 namespace {
@@ -38,16 +40,65 @@ Json fill_for_xarray(const Json& value, const AttributeOwner& owner) {
 }
 
 /// In v2 xarray masks `fill_value`, so a zero is spelled out only while `_FillValue` asks for that.
-void spell_zero_fill(Document& document, const ArrayMetadata& array, bool masked) {
-    const bool is_number = array.type.kind <= Kind::complex;
-    if (document.format != 2 || !is_number || array.fill.find_first_not_of('\0') != std::string::npos) return;
-    document.metadata["fill_value"] = masked ? fill_to_json(array.type, array.fill, 2) : Json();
+void spell_zero_fill(Document& document, const DataType& type, bool masked) {
+    if (document.format != 2 || type.kind > Kind::complex || nczarr_record(document).is_object()) return;
+    const std::string fill = fill_from_json(type, member(document.metadata, "fill_value"), 2);
+    if (fill.find_first_not_of('\0') != std::string::npos) return;
+    document.metadata["fill_value"] = masked ? fill_to_json(type, fill, 2) : Json();
 }
 
-/// NCZarr's table of attribute types, where the document has one.
-Json* nczarr_types(Document& document) {
-    const bool has_table = member(member(document.attributes, "_nczarr_attr"), "types").is_object();
-    return has_table ? &document.attributes["_nczarr_attr"]["types"] : nullptr;
+/// The key of NCZarr's table of attribute types, which it omits where a node has no attributes. Null if not NCZarr's.
+const char* nczarr_table_key(const Document& document) {
+    for (const char* key : {"_nczarr_attr", "_NCZARR_ATTR"}) {
+        if (member(document.attributes, key).is_object()) return key;
+    }
+    if (!nczarr_record(document).is_object()) return nullptr;
+    const bool is_upper = document.metadata.contains("_NCZARR_ARRAY") || document.metadata.contains("_NCZARR_GROUP");
+    return is_upper ? "_NCZARR_ATTR" : "_nczarr_attr";
+}
+
+/// An attribute's type as NCZarr spells it; null where NCZarr has none, and must go by the JSON.
+Json nczarr_type(const Json& type, const Json& plain, bool has_string_types) {
+    if (type.is_string()) return type == "<f2" || type == ">f2" ? Json("<f4") : type;
+    if (!has_string_types) return {};
+    if (plain.is_string() || plain.empty()) return ">S1";
+    const bool is_words = plain.is_array() && std::ranges::all_of(plain, &Json::is_string);
+    return is_words ? Json("|S128") : Json();
+}
+
+/// A null `type` takes the attribute out of the table.
+void set_nczarr_type(Document& document, const std::string& key, const Json& type, const Json& plain) {
+    const char* table = nczarr_table_key(document);
+    if (table == nullptr) return;
+    const Json spelled = type.is_null() ? type : nczarr_type(type, plain, table == std::string_view("_nczarr_attr"));
+    const bool has_types = member(member(document.attributes, table), "types").is_object();
+    if (spelled.is_null()) {
+        if (has_types) document.attributes[table]["types"].erase(key);
+    } else if (has_types) {
+        document.attributes[table]["types"][key] = spelled;
+    } else {
+        document.attributes[table] = {{"types", {{key, spelled}}}};
+    }
+}
+
+Json entry_for(const Attribute& attribute) {
+    Json entry{{"name", text_to_json(attribute.name)}, {"type", attribute.type}};
+    const Extent& extent = attribute.extent;
+    if (extent.is_null) entry["shape"] = "null";
+    if (!extent.shape.empty()) entry["shape"] = extent.shape;
+    if (extent.max_shape != extent.shape) entry["max_shape"] = limits_to_json(extent.max_shape);
+    if (attribute.has_utf8_name) entry["utf8"] = true;
+    if (!attribute.named_type.empty()) entry["named_type"] = attribute.named_type;
+    return entry;
+}
+
+/// Whether a program has set an attribute to just what another tool's JSON showed it. h5py does not keep the padding
+/// or character set of a string that it writes back.
+bool is_written_back(const Attribute& attribute, const Attribute& shown) {
+    const auto is_text = [](const Json& type) { return member(type, "size") == "variable"; };
+    return attribute.named_type.empty() && !attribute.extent.is_null && attribute.extent.shape == shown.extent.shape &&
+           (attribute.type == shown.type || (is_text(attribute.type) && is_text(shown.type))) &&
+           same_json(attribute.value, shown.value);
 }
 
 }  // namespace
@@ -70,10 +121,13 @@ std::optional<Attribute> noted_attribute(const Json& entry, const Json& attribut
         fail(Fault::damaged, "the ranks differ");
     }
 
-    const auto plain = attributes.find(attribute_key(attribute.name));
+    auto plain = attributes.find(key_of_attribute(attributes, attribute.name));
+    // The first release did not escape the names that NCZarr reserves.
+    if (plain == attributes.end() && is_nczarr_key(attribute.name)) plain = attributes.find(attribute.name);
     const bool is_shown = plain != attributes.end();
     if (entry.contains("value")) {
-        if (is_shown != entry.contains("shown") || (is_shown && *plain != entry["shown"])) return std::nullopt;
+        if (is_shown != entry.contains("shown")) return std::nullopt;
+        if (is_shown && *plain != entry["shown"] && !same_json(*plain, entry["shown"])) return std::nullopt;
         attribute.value = entry["value"];
         return attribute;
     }
@@ -83,41 +137,57 @@ std::optional<Attribute> noted_attribute(const Json& entry, const Json& attribut
 }
 
 Json put_attribute(Document& document, const Attribute& attribute, const AttributeOwner& owner) {
-    remove_attribute(document, attribute.name, owner);
-    Json entry{{"name", text_to_json(attribute.name)}, {"type", attribute.type}};
-    const Extent& extent = attribute.extent;
-    if (extent.is_null) entry["shape"] = "null";
-    if (!extent.shape.empty()) entry["shape"] = extent.shape;
-    if (extent.max_shape != extent.shape) entry["max_shape"] = limits_to_json(extent.max_shape);
-    if (attribute.has_utf8_name) entry["utf8"] = true;
-    if (!attribute.named_type.empty()) entry["named_type"] = attribute.named_type;
-
+    const std::string key = key_of_attribute(document.attributes, attribute.name);
+    const bool is_fill = attribute.name == "_FillValue" && owner.array != nullptr;
+    const bool is_hidden = is_bookkeeping(attribute) || (attribute.name == "NAME" && owner.is_scale);
     const bool bare = is_shown_bare(attribute, owner);
-    Json plain = bare ? attribute.value[0] : attribute.value;
-    if (attribute.name == "_FillValue" && owner.array != nullptr) {
-        spell_zero_fill(document, *owner.array, plain == 0);
-        entry["value"] = attribute.value;
-        plain = fill_for_xarray(plain, owner);
-        if (plain.is_null()) return entry;
-        entry["shown"] = plain;
-    } else if (is_bookkeeping(attribute) || (attribute.name == "NAME" && owner.is_scale)) {
+    const Json& own = bare ? attribute.value[0] : attribute.value;
+    // An entry with only a name keeps the attribute's place in the order, and leaves the rest to the JSON.
+    Json place{{"name", text_to_json(attribute.name)}};
+    Json entry = entry_for(attribute);
+
+    if (document.attributes.contains(key) && !is_fill && !is_hidden && !same_json(document.attributes[key], own) &&
+        is_written_back(attribute, plain_attribute(document.attributes, key, owner))) {
+        return place;
+    }
+    const bool is_nczarr = nczarr_table_key(document) != nullptr;
+    // netCDF-C's own attribute in an NCZarr store stays where netCDF-C looks for it.
+    if (is_hidden && !(is_nczarr && attribute.name == "_NCProperties")) {
+        remove_attribute(document, attribute.name, owner);
         entry["value"] = attribute.value;
         return entry;
-    } else if (bare) {
+    }
+
+    Json plain = own;
+    keep_visible_text(attribute.type, plain);
+    if (std::optional<Json> json = json_in(attribute)) {
+        plain = std::move(*json);
+        if (is_written_back(attribute, plain_attribute({{key, plain}}, key, {}))) entry = std::move(place);
+    }
+    if (is_fill) {
+        spell_zero_fill(document, owner.array->type, plain == 0);
+        if (!is_nczarr) plain = fill_for_xarray(plain, owner);
+    }
+    if (entry.contains("type") && (is_fill || !same_json(plain, own))) {
+        entry["value"] = attribute.value;
+        if (is_fill && plain.is_null()) {
+            document.attributes.erase(key);
+            return entry;
+        }
+        entry["shown"] = plain;
+    } else if (bare && entry.contains("type")) {
         entry["bare"] = true;
     }
-    const std::string key = attribute_key(attribute.name);
-    if (Json* types = nczarr_types(document); types != nullptr && (attribute.type.is_string() || plain.is_string())) {
-        (*types)[key] = attribute.type.is_string() ? attribute.type : ">S1";
-    }
+    set_nczarr_type(document, key, attribute.type, plain);
     document.attributes[key] = std::move(plain);
     return entry;
 }
 
 void remove_attribute(Document& document, const std::string& name, const AttributeOwner& owner) {
-    document.attributes.erase(attribute_key(name));
-    if (Json* types = nczarr_types(document)) types->erase(attribute_key(name));
-    if (name == "_FillValue" && owner.array != nullptr) spell_zero_fill(document, *owner.array, false);
+    const std::string key = key_of_attribute(document.attributes, name);
+    document.attributes.erase(key);
+    set_nczarr_type(document, key, {}, {});
+    if (name == "_FillValue" && owner.array != nullptr) spell_zero_fill(document, owner.array->type, false);
 }
 
 }  // namespace h5zarr

@@ -25,7 +25,7 @@ struct Attribute {
 struct AttributeOwner {
     int format = 3;
     const ArrayMetadata* array = nullptr;  ///< null for a group or named type
-    bool is_foreign = false;               ///< another tool wrote the array
+    bool is_foreign = false;               ///< another tool wrote the array, or its `_FillValue`
     bool is_netcdf = false;                ///< netCDF's single numbers are lists of one, which Zarr shows bare
     bool is_scale = false;                 ///< a dimension scale's NAME is bookkeeping too
 };
@@ -35,6 +35,13 @@ bool is_bookkeeping(const Attribute& attribute);
 
 /// The attribute that an entry of the note describes; nothing if another tool has removed it. Throws on a misfit.
 std::optional<Attribute> noted_attribute(const Json& entry, const Json& attributes);
+
+/// The key in Zarr's attributes that holds an attribute, or is to hold it.
+std::string key_of_attribute(const Json& attributes, const std::string& name);
+/// The attribute that the JSON at a key stands for, with no help from a note.
+Attribute plain_attribute(const Json& attributes, const std::string& key, const AttributeOwner& owner);
+/// The JSON that an attribute stands for, if it has the string type in which we show JSON that HDF5 has no type for.
+std::optional<Json> json_in(const Attribute& attribute);
 
 /// The attributes that the plain Zarr metadata stands for, but for the keys that `skip` accepts.
 std::vector<Attribute> plain_attributes(const Json& attributes, const AttributeOwner& owner,

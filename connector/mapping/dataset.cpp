@@ -4,8 +4,10 @@
 
 #include "base/text.hpp"
 #include "codec/shard_index.hpp"
+#include "format/nczarr.hpp"
 #include "mapping/fit.hpp"
 #include "mapping/note.hpp"
+#include "mapping/value.hpp"
 
 namespace h5zarr {
 namespace {
@@ -17,17 +19,34 @@ Json codec_names(const std::vector<CodecSpec>& codecs) {
 }
 
 bool is_nczarr_scalar(const Document& document) {
-    const Json& array = member(document.attributes, "_nczarr_array");
-    const Json& older = member(document.metadata, "_nczarr_array");
-    return member(array, "scalar") == 1 || member(array, "storage") == "scalar" || member(older, "storage") == "scalar";
+    const Json& record = nczarr_record(document);
+    return member(record, "scalar") == 1 || member(record, "storage") == "scalar";
 }
-
-bool has_zero_fill(const ArrayMetadata& metadata) { return metadata.fill.find_first_not_of('\0') == std::string::npos; }
 
 void adopt_fill_bytes(ArrayMetadata& metadata, const Json& base64) {
     const std::string fill = from_base64(base64.get<std::string>());
     const auto spell = [&](const std::string& bytes) { return fill_to_json(metadata.type, bytes, metadata.format); };
     if (fill.size() == metadata.type.size && spell(fill) == spell(metadata.fill)) metadata.fill = fill;
+}
+
+void adopt_hidden_fill(DatasetMapping& mapping, const Json& record) {
+    const ArrayMetadata& metadata = mapping.metadata;
+    if (metadata.format != 2 || metadata.type.kind > Kind::complex || !metadata.has_zero_fill()) return;
+    if (record.at("dtype") != numpy_type_to_json(metadata.type)) return;
+    mapping.hidden_fill = fill_from_json(metadata.type, record.at("value"), 3);
+}
+
+/// HDF5 keeps several copies of a fill value for each dataset that is opened, so a vast one is never reported.
+void limit_fill_value(DatasetMapping& mapping) {
+    constexpr Index max_fill_bytes = 1 << 20;
+    if (mapping.creation.fill != H5D_FILL_VALUE_USER_DEFINED) return;
+    Json value;
+    if (mapping.storage.encoding == Storage::Encoding::json)
+        interprets([&] { value = parse_json(mapping.metadata.fill); });
+    if (std::max<Index>(decoded_bytes(mapping.type, value, {}), mapping.metadata.type.size) <= max_fill_bytes) return;
+    if (!mapping.metadata.has_zero_fill())
+        fail(Fault::unsupported, "an element of over 1 MiB must have a fill value of zeros");
+    mapping.creation.fill = H5D_FILL_VALUE_DEFAULT;
 }
 
 /// Takes from a note the layout and limits, as far as another tool's changes have left them true.
@@ -43,7 +62,11 @@ void adopt_layout(DatasetMapping& mapping, const Json& note) {
     for (std::size_t dim = 0; dim < extent.shape.size(); ++dim) {
         if (extent.shape[dim] > extent.max_shape[dim]) extent.max_shape[dim] = H5S_UNLIMITED;
     }
-    mapping.infers_filters = member(note, "codecs") != codec_names(mapping.chunk_codecs());
+    Json written = member(note, "codecs");
+    // The first codec changes when text becomes bytes.
+    if (mapping.storage.type.kind == Kind::bytes)
+        std::replace(written.begin(), written.end(), Json("vlen-utf8"), Json("vlen-bytes"));
+    mapping.infers_filters = written != codec_names(mapping.chunk_codecs());
     if (mapping.infers_filters) creation.filters.clear();
     mapping.creation = std::move(creation);
     mapping.extent = std::move(extent);
@@ -53,6 +76,8 @@ void adopt_layout(DatasetMapping& mapping, const Json& note) {
 
 DatasetMapping DatasetMapping::for_new(hid_t dataset, hid_t dcpl, int format, const Options& options) {
     DatasetMapping mapping;
+    mapping.has_changed = true;
+    mapping.has_document = false;
     mapping.type = Type::of(Hid(H5Dget_type(dataset)));
     mapping.storage = Storage::of(mapping.type);
     mapping.extent = Extent::of(Hid(H5Dget_space(dataset)));
@@ -67,7 +92,7 @@ DatasetMapping DatasetMapping::for_new(hid_t dataset, hid_t dcpl, int format, co
         check(H5Pget_chunk(dcpl, static_cast<int>(metadata.shape.size()), metadata.chunk_shape.data()));
     }
     metadata.type = mapping.storage.type;
-    metadata.fill.assign(element_size, '\0');
+    metadata.fill = compact_fill(metadata.type, {});
     if (format == 2) metadata.keys = {false, '.'};
 
     metadata.codecs = codecs_for(mapping.creation.filters, element_size, format);
@@ -88,6 +113,7 @@ DatasetMapping DatasetMapping::for_stored(const Document& document, const Json& 
     mapping.is_foreign = !note.contains("type") || !fits([&] {
         mapping.type = Type::of(make_type(note["type"]));
         mapping.storage = Storage::of(mapping.type);
+        if (mapping.type.is_variable_text && metadata.type.kind == Kind::bytes) mapping.storage.type = metadata.type;
         if (mapping.storage.type != metadata.type) fail(Fault::damaged, "the type has changed");
         mapping.named_type = note.value("named_type", "");
     });
@@ -103,7 +129,13 @@ DatasetMapping DatasetMapping::for_stored(const Document& document, const Json& 
         mapping.infers_filters = !shape.empty();
     }
     if (note.contains("fill_bytes")) fits([&] { adopt_fill_bytes(mapping.metadata, note["fill_bytes"]); });
-    if (!has_zero_fill(metadata)) mapping.creation.fill = H5D_FILL_VALUE_USER_DEFINED;
+    if (note.contains("hidden_fill")) fits([&] { adopt_hidden_fill(mapping, note["hidden_fill"]); });
+    if (!metadata.has_zero_fill() || !mapping.hidden_fill.empty()) mapping.creation.fill = H5D_FILL_VALUE_USER_DEFINED;
+    limit_fill_value(mapping);
+    mapping.is_dimension_only = std::ranges::any_of(member(note, "attributes"), [](const Json& entry) {
+        return member(entry, "name") == "NAME" && is_dimension_only_name(member(entry, "value"));
+    });
+    mapping.is_in_nczarr = nczarr_record(document).is_object();
     checked_product(volume(metadata.shape), mapping.type.size);
     return mapping;
 }
@@ -118,8 +150,17 @@ DatasetMapping DatasetMapping::placeholder(const Shape& shape) {
 }
 
 Document DatasetMapping::make_document(Json note) {
-    metadata.fill_is_null = metadata.format == 2 && has_zero_fill(metadata);
+    const bool has_binary_fill = metadata.type.kind == Kind::text && !is_utf8(metadata.fill);
+    const std::string binary_fill = has_binary_fill ? std::exchange(metadata.fill, {}) : "";
+    metadata.fill = compact_fill(metadata.type, metadata.fill);
+    metadata.fill_is_null = metadata.format == 2 && metadata.has_zero_fill();
     Document made = array_document(metadata);
+    if (has_binary_fill) {
+        retype_as_bytes(made);
+        storage.type.kind = Kind::bytes;
+        metadata.fill = binary_fill;
+        made.metadata["fill_value"] = fill_to_json(storage.type, binary_fill, metadata.format);
+    }
     const std::string fill = std::exchange(metadata, parse_array(made)).fill;
     // v2 has one spelling for every NaN.
     if (std::exchange(metadata.fill, fill) != fill) note["fill_bytes"] = to_base64(fill);
@@ -130,7 +171,14 @@ Document DatasetMapping::make_document(Json note) {
     if (!named_type.empty()) note["named_type"] = named_type;
     note["codecs"] = codec_names(chunk_codecs());
     write_note(made.attributes, std::move(note));
+    has_document = true;
     return made;
+}
+
+std::string DatasetMapping::fill_value() const {
+    std::string fill = hidden_fill.empty() ? metadata.fill : hidden_fill;
+    if (!metadata.type.is_variable()) fill.resize(metadata.type.size);
+    return fill;
 }
 
 Shape DatasetMapping::chunk_shape() const {
@@ -141,6 +189,10 @@ Shape DatasetMapping::chunk_shape() const {
 std::vector<CodecSpec> DatasetMapping::chunk_codecs() const {
     const auto sharding = outer_sharding(metadata.codecs);
     return sharding ? sharding->codecs : metadata.codecs;
+}
+
+bool is_dimension_only_name(const Json& name) {
+    return name.is_string() && name.get_ref<const std::string&>().starts_with(dimension_only_name);
 }
 
 DimensionNames default_names(const std::string& key, std::size_t rank) {

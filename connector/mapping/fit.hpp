@@ -6,10 +6,10 @@
 namespace h5zarr {
 
 /// Runs `use`, which interprets part of a note. False if that part is malformed, or no longer fits its node: the
-/// plain Zarr metadata is then the truth. A failure of the store is not an answer, and is thrown on.
+/// plain Zarr metadata is then the truth. A failure of the store is not an answer, and is thrown on. This calls no
+/// HDF5 function itself, so any thread may use it.
 template <class Use>
-bool fits(const Use& use) {
-    const Quiet quiet;
+bool interprets(const Use& use) {
     try {
         use();
         return true;
@@ -21,6 +21,13 @@ bool fits(const Use& use) {
         if (error.fault() != Fault::damaged && error.fault() != Fault::unsupported) throw;
         return false;
     }
+}
+
+/// The same for a `use` that calls HDF5, whose complaints are not printed.
+template <class Use>
+bool fits(const Use& use) {
+    const Quiet quiet;
+    return interprets(use);
 }
 
 }  // namespace h5zarr

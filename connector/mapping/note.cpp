@@ -1,6 +1,7 @@
 #include "mapping/note.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <random>
 
@@ -28,17 +29,18 @@ std::uint64_t fnv1a(const std::string& bytes) {
     return hash;
 }
 
-std::string escape_name(const std::string& name) {
-    std::string key(escape_prefix);
-    for (const char c : name) {
-        const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
-        key += plain ? std::string(1, c) : '-' + hex_digits(static_cast<unsigned char>(c), 2);
-    }
-    return key;
-}
-
 bool is_document_name(const std::string& name) {
     return name == "zarr.json" || name == ".zarray" || name == ".zgroup" || name == ".zattrs" || name == ".zmetadata";
+}
+
+/// Names that a store, a file system, a web server or NCZarr uses for itself, or leaves out of a listing.
+bool is_claimed_name(const std::string& name) {
+    constexpr auto prefixes = std::to_array<std::string_view>(
+        {".h5zarr", "_h5zarr_", ".ncz", ".ht", ".DAV", ".nfs", ".fuse_hidden", ".DS_Store", "__MACOSX"});
+    const bool is_lost_in_xml = name.find_first_not_of(' ') == std::string::npos ||
+                                name.find("\uFFFE") != std::string::npos || name.find("\uFFFF") != std::string::npos;
+    return is_lost_in_xml ||
+           std::ranges::any_of(prefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 
 bool is_ours(const std::string& name) { return name == reserved_name || name.starts_with(escape_prefix); }
@@ -82,7 +84,7 @@ void write_note(Json& attributes, Json note) {
 Json text_to_json(std::string_view bytes) { return is_utf8(bytes) ? Json(bytes) : Json{{"base64", to_base64(bytes)}}; }
 
 std::string text_from_json(const Json& value) {
-    if (value.is_string()) return value.get<std::string>();
+    if (value.is_string()) return surrogates_to_bytes(value.get_ref<const std::string&>());
     if (value.size() != 1 || !member(value, "base64").is_string()) fail(Fault::damaged, "a value is not text");
     return from_base64(value["base64"].get_ref<const std::string&>());
 }
@@ -91,10 +93,19 @@ bool is_possible_key(const std::string& name) {
     return name.size() <= max_key_bytes && name != ".." && !is_document_name(name) && !is_ours(name) && is_utf8(name);
 }
 
+std::string escape_name(const std::string& name) {
+    std::string key(escape_prefix);
+    for (const char c : name) {
+        const bool plain = (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_';
+        key += plain ? std::string(1, c) : '-' + hex_digits(static_cast<unsigned char>(c), 2);
+    }
+    return key;
+}
+
 std::string member_key(const std::string& name, int format) {
     const bool awkward = std::ranges::any_of(name, [](unsigned char c) { return c < ' ' || c == '\\' || c == 0x7f; });
     const bool forbidden = name.find_first_not_of('.') == std::string::npos || (format == 3 && name.starts_with("__"));
-    if (is_possible_key(name) && !awkward && !forbidden) return name;
+    if (is_possible_key(name) && !awkward && !forbidden && !is_claimed_name(name)) return name;
     const std::string key = escape_name(name);
     return key.size() <= max_key_bytes ? key : key.substr(0, cut_key_bytes) + "--" + hex_digits(fnv1a(name), 16);
 }

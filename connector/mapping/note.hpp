@@ -30,6 +30,8 @@ std::string text_from_json(const Json& value);
 std::string member_key(const std::string& name, int format);
 /// The name in Zarr's attributes for an HDF5 attribute's name.
 std::string attribute_key(const std::string& name);
+/// A name with every byte but letters, digits and underscores escaped.
+std::string escape_name(const std::string& name);
 /// The name that an escaped key spells. Any other key is its own name.
 std::string name_of_key(const std::string& key);
 /// Whether a key was cut to fit, so that the name is in the node's note alone.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.hpp"
+#include "format/nczarr.hpp"
 #include "mapping/attribute.hpp"
 #include "mapping/fit.hpp"
 #include "mapping/note.hpp"
@@ -15,6 +16,10 @@ namespace h5zarr {
 namespace {
 
 Json variable_text() { return describe_string(0, H5T_CSET_UTF8, H5T_STR_NULLTERM); }
+
+/// The type of a string that stands for other JSON. Padding means nothing to a variable string, and this one is hardly
+/// ever chosen. So it marks the attribute, and h5repack and H5Ocopy carry the mark, even through an ordinary file.
+Json json_text() { return describe_string(0, H5T_CSET_UTF8, H5T_STR_SPACEPAD); }
 
 /// The shape that nested lists would have if they were rectangular.
 Shape leading_shape(const Json& value) {
@@ -54,28 +59,39 @@ Attribute number_attribute(const std::string& name, const DataType& type, const 
     return {name, describe_number(type), {shape}, nest(shape, respell)};
 }
 
-Attribute text_attribute(const std::string& name, const Json& value, const Shape& shape,
-                         const std::vector<const Json*>& items, bool fixed) {
+/// Nothing where padding all strings to the longest would take far more memory than their text does.
+std::optional<Attribute> text_attribute(const std::string& name, const Shape& shape,
+                                        const std::vector<const Json*>& items, bool fixed) {
+    constexpr std::size_t max_padding_ratio = 64;
     std::size_t longest = 1;
+    std::size_t total = items.size();
+    bool has_surrogates = false;
     for (const Json* item : items) {
         const auto& text = item->get_ref<const std::string&>();
         longest = std::max(longest, text.size());
+        total += text.size();
         fixed |= text.find('\0') != std::string::npos;
+        has_surrogates |= find_surrogate(text) != std::string::npos;
     }
-    return {name, fixed ? describe_string(longest, H5T_CSET_UTF8, H5T_STR_NULLPAD) : variable_text(), {shape}, value};
+    if (fixed && longest * items.size() > max_padding_ratio * total) return std::nullopt;
+    const Json variable = has_surrogates ? json_text() : variable_text();
+    return Attribute{name,
+                     fixed ? describe_string(longest, H5T_CSET_UTF8, H5T_STR_NULLPAD) : variable,
+                     {shape},
+                     nest(shape, [&](Index at) { return text_to_json(text_from_json(*items[at])); })};
 }
 
 Attribute inferred_attribute(const std::string& name, const Json& value, const Json& nczarr_type) {
     std::optional<Attribute> attribute;
     Shape shape;
     std::vector<const Json*> items;
-    const bool is_rectangular = fits([&] {
+    const bool is_rectangular = interprets([&] {
         shape = leading_shape(value);
         unnest(value, shape, [&](Index, const Json& item) { items.push_back(&item); });
     });
     const auto is_text = [](const Json* item) { return item->is_string(); };
     if (is_rectangular && nczarr_type.is_string()) {
-        fits([&] {
+        interprets([&] {
             const DataType type = parse_numpy_type(nczarr_type);
             if (type.kind <= Kind::real) attribute = number_attribute(name, type, shape, items);
         });
@@ -84,10 +100,10 @@ Attribute inferred_attribute(const std::string& name, const Json& value, const J
         if (const auto type = common_number(items)) {
             attribute = number_attribute(name, *type, shape, items);
         } else if (std::ranges::all_of(items, is_text)) {
-            attribute = text_attribute(name, value, shape, items, nczarr_type == ">S1");
+            attribute = text_attribute(name, shape, items, nczarr_type == ">S1");
         }
     }
-    return attribute ? *attribute : Attribute{name, variable_text(), {}, dump_json(value)};
+    return attribute ? *attribute : Attribute{name, json_text(), {}, dump_json(value)};
 }
 
 /// xarray's `_FillValue`, in the array's own type. In v3 a float is base64 of a little-endian double.
@@ -99,7 +115,7 @@ std::optional<Attribute> typed_fill(const Json& value, const DataType& type) {
         return fill_to_json({Kind::real, 8}, from_base64(part.get<std::string>()).substr(0, 8), 3);
     };
     std::optional<Attribute> attribute;
-    fits([&] {
+    interprets([&] {
         const Json number =
             value.is_array() && value.size() == 2 ? Json::array({decode(value[0]), decode(value[1])}) : decode(value);
         if (!number.is_null()) attribute = number_attribute("_FillValue", type, {}, {&number});
@@ -134,24 +150,65 @@ std::vector<Attribute> implied_attributes(const ArrayMetadata& array, const Json
     return implied;
 }
 
+/// HDF5 has no empty name and none with a NUL, so those show in their escaped spelling.
+std::string name_of_attribute(const std::string& key) {
+    if (key.empty() || key.find('\0') != std::string::npos) return attribute_key(key);
+    return name_of_key(surrogates_to_bytes(key));
+}
+
 }  // namespace
+
+std::string key_of_attribute(const Json& attributes, const std::string& name) {
+    if (is_nczarr_key(name)) return escape_name(name);
+    std::string key = attribute_key(name);
+    if (key == name || attributes.contains(key)) return key;
+    // Another tool has spelled it in a way that we would not.
+    if (std::string other = bytes_to_surrogates(name); other != name && attributes.contains(other)) return other;
+    if (!name.starts_with(concat(reserved_name, '-'))) return key;
+    for (const auto& item : attributes.items()) {
+        if (name_of_attribute(item.key()) == name) return item.key();
+    }
+    return key;
+}
+
+Attribute plain_attribute(const Json& attributes, const std::string& key, const AttributeOwner& owner) {
+    const Json& value = attributes.at(key);
+    const Json& table = member(attributes, attributes.contains("_NCZARR_ATTR") ? "_NCZARR_ATTR" : "_nczarr_attr");
+    auto fill = key == "_FillValue" && owner.array != nullptr ? typed_fill(value, owner.array->type) : std::nullopt;
+    Attribute attribute = fill ? std::move(*fill)
+                               : inferred_attribute(name_of_attribute(key), value, member(member(table, "types"), key));
+    attribute.has_utf8_name = std::ranges::any_of(attribute.name, [](unsigned char c) { return c > 127; });
+    return attribute;
+}
+
+std::optional<Json> json_in(const Attribute& attribute) {
+    if (attribute.type != json_text() || attribute.extent.is_null) return std::nullopt;
+    if (attribute.value.is_string()) {
+        try {
+            Json json = parse_json(attribute.value.get_ref<const std::string&>());
+            if (inferred_attribute(attribute.name, json, {}).type == attribute.type) return json;
+        } catch (const Error&) {
+            return std::nullopt;
+        }
+    }
+    std::vector<Json> strings;
+    bool has_surrogates = false;
+    unnest(attribute.value, attribute.extent.shape, [&](Index, const Json& item) {
+        has_surrogates |= item.is_object();
+        strings.push_back(item.is_object() ? Json(bytes_to_surrogates(text_from_json(item))) : item);
+    });
+    if (!has_surrogates) return std::nullopt;
+    return nest(attribute.extent.shape, [&](Index at) { return strings[at]; });
+}
 
 std::vector<Attribute> plain_attributes(const Json& attributes, const AttributeOwner& owner,
                                         const std::function<bool(const std::string& name)>& skip) {
-    const Json& types = member(member(attributes, "_nczarr_attr"), "types");
     std::vector<Attribute> found;
-    for (const auto& [key, value] : attributes.items()) {
+    for (const auto& item : attributes.items()) {
+        const std::string& key = item.key();
         const bool is_dimensions = key == "_ARRAY_DIMENSIONS" && owner.format == 2 && owner.array != nullptr;
-        if (key == reserved_name || is_dimensions || key.starts_with("_nczarr_") || key.starts_with("_NCZARR_"))
-            continue;
-        // HDF5 has no empty name and none with a NUL, so those show in their escaped spelling.
-        const std::string name =
-            key.empty() || key.find('\0') != std::string::npos ? attribute_key(key) : name_of_key(key);
-        if (skip(name)) continue;
-        const auto fill =
-            key == "_FillValue" && owner.array != nullptr ? typed_fill(value, owner.array->type) : std::nullopt;
-        found.push_back(fill ? *fill : inferred_attribute(name, value, member(types, key)));
-        found.back().has_utf8_name = std::ranges::any_of(name, [](unsigned char c) { return c > 127; });
+        if (key == reserved_name || is_dimensions || is_nczarr_key(key) || skip(name_of_attribute(key))) continue;
+        found.push_back(plain_attribute(attributes, key, owner));
     }
     if (owner.array == nullptr || !owner.is_foreign) return found;
     for (Attribute& implied : implied_attributes(*owner.array, attributes)) {

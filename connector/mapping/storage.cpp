@@ -6,6 +6,7 @@
 #include "base/buffer.hpp"
 #include "base/text.hpp"
 #include "mapping/note.hpp"
+#include "mapping/value.hpp"
 
 namespace h5zarr {
 namespace {
@@ -52,12 +53,19 @@ DataType pack_fields(const Type& type, std::size_t declared, std::size_t stored,
     const bool swaps = std::exchange(leaf.order, std::endian::little) == std::endian::big;
     const std::size_t part = leaf.kind == Kind::complex ? leaf.size / 2 : leaf.size;
     for (std::size_t at = 0; at < leaf.size; at += part) moves.push_back({declared + at, stored + at, part, swaps});
+    // One character, as netCDF's `char` is, leaves no room for anything after a terminator.
+    if (type.size > 1 || type.padding == H5T_STR_SPACEPAD) moves.back().padding = type.padding;
     return leaf;
 }
 
 bool moves_nothing(const std::vector<Storage::Move>& moves) {
     return std::ranges::all_of(
         moves, [](const Storage::Move& move) { return move.declared == move.stored && !move.swaps && !move.is_utf32; });
+}
+
+bool has_utf32(const DataType& type) {
+    return type.kind == Kind::fixed_utf32 ||
+           std::ranges::any_of(type.fields, [](const Field& field) { return has_utf32(field.type); });
 }
 
 /// A fixed-size Zarr type as an HDF5 type with the same offsets. UTF-8 never needs more bytes than UTF-32.
@@ -67,9 +75,14 @@ Json describe_fixed(const DataType& type, std::size_t offset, std::vector<Storag
         std::size_t at = 0;
         for (const Field& field : type.fields) {
             const std::size_t start = at;
-            Json element;
-            for (Index left = volume(field.shape); left > 0; --left, at += field.type.size) {
-                element = describe_fixed(field.type, offset + at, moves);
+            Json element = describe_fixed(field.type, offset + at, moves);
+            at += field.type.size * volume(field.shape);
+            if (has_utf32(field.type)) {
+                for (std::size_t next = start + field.type.size; next < at; next += field.type.size) {
+                    describe_fixed(field.type, offset + next, moves);
+                }
+            } else {
+                moves.back().size += at - start - field.type.size;
             }
             if (field.name.empty() || at == start) continue;
             if (!field.shape.empty()) element = {{"class", "array"}, {"base", element}, {"shape", field.shape}};
@@ -77,6 +90,8 @@ Json describe_fixed(const DataType& type, std::size_t offset, std::vector<Storag
         }
         return describe_compound(type.size, std::move(members));
     }
+    constexpr std::size_t max_moves = 4096;
+    if (moves.size() > max_moves) fail(Fault::unsupported, "a structure holds thousands of UTF-32 strings");
     const bool is_utf32 = type.kind == Kind::fixed_utf32;
     if (!is_utf32 && !moves.empty() && !moves.back().is_utf32) {
         moves.back().size += type.size;
@@ -88,6 +103,10 @@ Json describe_fixed(const DataType& type, std::size_t offset, std::vector<Storag
     }
     if (type.kind == Kind::raw) return {{"class", "opaque"}, {"size", type.size}, {"tag", ""}};
     return describe_number(type);
+}
+
+void copy_padded(std::string_view text, ByteSpan to, char padding) {
+    std::fill(std::ranges::copy(bytes_of(text), to.begin()).out, to.end(), static_cast<std::byte>(padding));
 }
 
 void move_bytes(const Storage::Move& move, const std::byte* from, std::byte* to) {
@@ -108,8 +127,17 @@ Storage Storage::of(const Type& declared) {
     if (auto widened = widened_number(declared)) return {Encoding::widened, std::move(*widened)};
     Storage storage;
     storage.type = pack_fields(declared, 0, 0, storage.moves);
-    if (storage.type.size != declared.size || !moves_nothing(storage.moves)) storage.encoding = Encoding::packed;
+    const bool repads =
+        std::ranges::any_of(storage.moves, [](const Move& move) { return move.padding != H5T_STR_NULLPAD; });
+    if (storage.type.size != declared.size || !moves_nothing(storage.moves) || repads)
+        storage.encoding = Encoding::packed;
     return storage;
+}
+
+bool Storage::reads_as_stored(std::size_t declared_size) const {
+    if (encoding != Encoding::packed) return encoding == Encoding::same;
+    return type.size == declared_size && moves_nothing(moves) &&
+           std::ranges::find(moves, H5T_STR_SPACEPAD, &Move::padding) == moves.end();
 }
 
 void Storage::pack(const std::byte* declared, std::size_t declared_size, Index count, std::byte* stored) const {
@@ -119,6 +147,9 @@ void Storage::pack(const std::byte* declared, std::size_t declared_size, Index c
                 const std::string_view text = text_of({declared + move.declared, move.size});
                 utf8_to_element(text.substr(0, text.find_last_not_of('\0') + 1), stored + move.stored, move.size,
                                 move.swaps);
+            } else if (move.padding != H5T_STR_NULLPAD) {
+                copy_padded(visible_text(text_of({declared + move.declared, move.size}), move.padding),
+                            {stored + move.stored, move.size}, '\0');
             } else {
                 move_bytes(move, declared + move.declared, stored + move.stored);
             }
@@ -133,6 +164,9 @@ void Storage::unpack(const std::byte* stored, Index count, std::byte* declared, 
             if (move.is_utf32) {
                 const std::string text = utf8_of_element(stored + move.stored, move.size, move.swaps);
                 std::ranges::copy(bytes_of(text), declared + move.declared);
+            } else if (move.padding == H5T_STR_SPACEPAD) {
+                copy_padded(visible_text(text_of({stored + move.stored, move.size}), H5T_STR_NULLPAD),
+                            {declared + move.declared, move.size}, ' ');
             } else {
                 move_bytes(move, stored + move.stored, declared + move.declared);
             }

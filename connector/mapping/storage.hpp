@@ -8,7 +8,7 @@ namespace h5zarr {
 struct Storage {
     enum class Encoding : std::uint8_t {
         same,      ///< the very same bytes
-        packed,    ///< a compound's fields, moved by `moves`
+        packed,    ///< a compound's fields, or a fixed string, moved by `moves`
         widened,   ///< a number with unusual bits, as the next standard number
         text,      ///< a variable string, as `string` or as fixed UTF-32
         sequence,  ///< a sequence of plain elements, as their bytes
@@ -22,6 +22,7 @@ struct Storage {
         std::size_t size = 0;
         bool swaps = false;  ///< reversed; for text, each character is
         bool is_utf32 = false;
+        H5T_str_t padding = H5T_STR_NULLPAD;  ///< of a fixed string in HDF5; Zarr pads with NULs
     };
 
     Encoding encoding = Encoding::same;
@@ -30,6 +31,9 @@ struct Storage {
 
     /// The storage that we choose for an HDF5 type.
     static Storage of(const Type& declared);
+
+    /// Whether stored elements are already as HDF5 wants them, even if `pack` must prepare new ones.
+    [[nodiscard]] bool reads_as_stored(std::size_t declared_size) const;
 
     void pack(const std::byte* declared, std::size_t declared_size, Index count, std::byte* stored) const;
     void unpack(const std::byte* stored, Index count, std::byte* declared, std::size_t declared_size) const;

@@ -120,7 +120,7 @@ void describe_fields(hid_t id, Type& type) {
 void describe_text(hid_t id, Type& type) {
     const H5T_str_t padding = check(H5Tget_strpad(id));
     type.is_variable_text = type.has_pointers = check(H5Tis_variable_str(id)) > 0;
-    type.padding = padding == H5T_STR_SPACEPAD ? ' ' : '\0';
+    type.padding = padding;
     type.description = describe_string(type.is_variable_text ? 0 : type.size, check(H5Tget_cset(id)), padding);
 }
 

@@ -19,10 +19,10 @@ struct Type {
     std::size_t size = 0;
     std::optional<DataType> number;  ///< the Zarr number or bool with the same bytes, if there is one
     bool is_variable_text = false;
-    char padding = '\0';          ///< of a fixed string
-    std::vector<Member> members;  ///< of a compound; for a sequence or an array, its one base type
-    Shape shape;                  ///< of an array
-    bool has_pointers = false;    ///< whether it holds, at any depth, a sequence or a variable string
+    H5T_str_t padding = H5T_STR_NULLPAD;  ///< of a fixed string
+    std::vector<Member> members;          ///< of a compound; for a sequence or an array, its one base type
+    Shape shape;                          ///< of an array
+    bool has_pointers = false;            ///< whether it holds, at any depth, a sequence or a variable string
     bool has_references = false;
 
     static Type of(hid_t type);

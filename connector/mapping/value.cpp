@@ -31,6 +31,8 @@ void unnest_from(const Json& lists, std::span<const Index> shape, Index& next,
     for (const Json& item : lists) unnest_from(item, shape.subspan(1), next, element);
 }
 
+char pad_byte(const Type& type) { return type.padding == H5T_STR_SPACEPAD ? ' ' : '\0'; }
+
 /// A bool's byte may hold any number.
 const DataType& number_type(const Type& type, bool is_flag) {
     return type.number->kind == Kind::boolean && !is_flag ? *type.base().number : *type.number;
@@ -44,7 +46,29 @@ void check_fields(const Json& value, const Type& type) {
     }
 }
 
+/// The bytes of the sequences in a value, or in `rank` levels of lists of values.
+Index sequence_bytes(const Type& type, const Json& value, std::size_t rank) {
+    if (!type.has_pointers) return 0;
+    Index bytes = 0;
+    if (rank > 0) {
+        for (const Json& item : value) bytes += sequence_bytes(type, item, rank - 1);
+    } else if (type.type_class == H5T_VLEN) {
+        bytes = value.size() * type.base().size + sequence_bytes(type.base(), value, 1);
+    } else if (type.type_class == H5T_ARRAY) {
+        bytes = sequence_bytes(type.base(), value, type.shape.size());
+    } else {
+        for (const Member& field : type.members)
+            bytes += sequence_bytes(field.type, member(value, attribute_key(field.name)), 0);
+    }
+    return bytes;
+}
+
 }  // namespace
+
+Index decoded_bytes(const Type& type, const Json& value, const Extent& extent) {
+    constexpr Index vast = Index{1} << 62;
+    return std::min(checked_product(extent.size(), type.size), vast) + sequence_bytes(type, value, extent.shape.size());
+}
 
 Json nest(const Shape& shape, const std::function<Json(Index)>& element) {
     Index next = 0;
@@ -59,7 +83,7 @@ void unnest(const Json& lists, const Shape& shape, const std::function<void(Inde
 Json plain_to_json(const Type& type, const std::byte* in) {
     const std::string_view bytes = text_of({in, type.size});
     if (type.number) return fill_to_json(number_type(type, in[0] <= std::byte{1}), bytes, 3);
-    if (type.type_class == H5T_STRING) return text_to_json(bytes.substr(0, bytes.find_last_not_of(type.padding) + 1));
+    if (type.type_class == H5T_STRING) return text_to_json(bytes.substr(0, bytes.find_last_not_of(pad_byte(type)) + 1));
     if (type.type_class == H5T_ARRAY) {
         return nest(type.shape, [&](Index at) { return plain_to_json(type.base(), in + at * type.base().size); });
     }
@@ -79,7 +103,7 @@ void plain_from_json(const Json& value, const Type& type, std::byte* out) {
         if (fill_to_json(number, bytes, 3) != value) misfit(value, type);
     } else if (type.type_class == H5T_STRING) {
         bytes = text_from_json(value);
-        if (bytes.size() < type.size) bytes.resize(type.size, type.padding);
+        if (bytes.size() < type.size) bytes.resize(type.size, pad_byte(type));
     } else if (type.type_class == H5T_ARRAY) {
         return unnest(value, type.shape, [&](Index at, const Json& item) {
             plain_from_json(item, type.base(), out + at * type.base().size);
@@ -95,6 +119,32 @@ void plain_from_json(const Json& value, const Type& type, std::byte* out) {
     }
     if (bytes.size() != type.size) misfit(value, type);
     std::ranges::copy(bytes_of(bytes), out);
+}
+
+std::string_view visible_text(std::string_view bytes, H5T_str_t padding) {
+    if (padding == H5T_STR_NULLTERM) return bytes.substr(0, bytes.find('\0'));
+    if (padding == H5T_STR_SPACEPAD) bytes = bytes.substr(0, bytes.find_last_not_of(' ') + 1);
+    return bytes.substr(0, bytes.find_last_not_of('\0') + 1);
+}
+
+void keep_visible_text(const Json& description, Json& value) {
+    if (description.is_string() || value.is_null()) return;
+    const Json& name = member(description, "class");
+    if (name == "string" && value.is_array()) {
+        for (Json& item : value) keep_visible_text(description, item);
+    } else if (name == "string" && description["size"] != "variable" && description["pad"] != "nullpad") {
+        const auto padding = static_cast<H5T_str_t>(value_of_word(description["pad"], string_pad_words));
+        value = text_to_json(visible_text(text_from_json(value), padding));
+    } else if (name == "array" || name == "sequence") {
+        keep_visible_text(description["base"], value);
+    } else if (name == "compound" && value.is_array()) {
+        for (Json& item : value) keep_visible_text(description, item);
+    } else if (name == "compound" && value.is_object()) {
+        for (const Json& field : description["members"]) {
+            const auto found = value.find(attribute_key(text_from_json(field["name"])));
+            if (found != value.end()) keep_visible_text(field["type"], *found);
+        }
+    }
 }
 
 ValueCodec::ValueCodec(ReferenceCodec& references, hid_t dxpl) : references_(references), dxpl_(dxpl) {

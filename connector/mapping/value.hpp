@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "hdf5/space.hpp"
 #include "mapping/type.hpp"
 
 namespace h5zarr {
@@ -11,6 +12,14 @@ namespace h5zarr {
 /// One element of a plain type. `plain_from_json` throws Fault::damaged unless the type holds the value exactly.
 Json plain_to_json(const Type& type, const std::byte* in);
 void plain_from_json(const Json& value, const Type& type, std::byte* out);
+
+/// The text of a fixed string, without its padding or what follows its terminator.
+std::string_view visible_text(std::string_view bytes, H5T_str_t padding);
+/// Cuts each fixed string in a value of some type, or in lists of such values, to its visible text.
+void keep_visible_text(const Json& description, Json& value);
+
+/// The memory that a value will take once it is decoded, but for its variable strings.
+Index decoded_bytes(const Type& type, const Json& value, const Extent& extent);
 
 /// Nests elements, given in C order, as lists within lists.
 Json nest(const Shape& shape, const std::function<Json(Index)>& element);

@@ -4,6 +4,7 @@
 
 #include "mapping/fit.hpp"
 #include "mapping/note.hpp"
+#include "mirror/attribute_reuse.hpp"
 #include "mirror/dimensions.hpp"
 #include "mirror/load.hpp"
 #include "mirror/references.hpp"
@@ -12,6 +13,70 @@ namespace h5zarr {
 namespace {
 
 constexpr Index max_attribute_bytes = Index{1} << 30;
+
+/// How far an attribute's memory passes what the size of its JSON would explain. A few bytes can declare a vast type.
+Index unexplained_bytes(const Attribute& attribute) {
+    constexpr Index usual_ratio = 64;
+    if (attribute.type.is_string()) return 0;
+    const Index bytes = decoded_bytes(Type::of(make_type(attribute.type)), attribute.value, attribute.extent);
+    if (bytes <= usual_ratio * usual_ratio) return 0;
+    return bytes - std::min<Index>(bytes, usual_ratio * dump_json(attribute.value).size());
+}
+
+/// The unexplained bytes that the attributes of one open store may take.
+class PaddingBudget {
+public:
+    static PaddingBudget& of(const File& file) {
+        static auto* const budgets = new std::map<unsigned long, PaddingBudget>();
+        std::erase_if(*budgets, [](const auto& budget) { return !open_files().contains(budget.first); });
+        return (*budgets)[file.fileno];
+    }
+
+    /// False, taking nothing, where too little is left. An attribute that is loaded again counts once.
+    bool take(const Node& node, const std::string& name, Index bytes) {
+        Index& taken = taken_[{node.address, name}];
+        if (bytes > left_ + taken) return false;
+        left_ = left_ + taken - bytes;
+        taken = bytes;
+        return true;
+    }
+
+private:
+    Index left_ = Index{64} << 20;
+    std::map<std::pair<haddr_t, std::string>, Index> taken_;
+};
+
+/// False where an entry of the note does not fit, or is too large, so that the plain JSON counts.
+bool add_noted(Mirror& mirror, Node& node, hid_t object, const Json& entry, ReferenceCodec& references) {
+    bool is_added = false;
+    fits([&] {
+        const auto attribute = noted_attribute(entry, node.stored_attributes);
+        if (!attribute) return;
+        const Index padding = unexplained_bytes(*attribute);
+        if (padding > 0 && !PaddingBudget::of(mirror.file).take(node, attribute->name, padding)) return;
+        add_attribute(mirror, node, object, *attribute, references);
+        is_added = true;
+    });
+    return is_added;
+}
+
+/// Whether an entry ties a dataset to dimensions and scales.
+bool is_about_dimensions(const Json& entry, const std::string& name) {
+    const bool is_hidden = entry.contains("value") && !entry.contains("shown");
+    return is_hidden && (name == "NAME" || is_bookkeeping({name, {}, {}, entry["value"]}));
+}
+
+/// netCDF 4.8.0 keeps the types of a node's attributes in a key of their own. It infers a type that is not there.
+void forget_old_nczarr_type(File& file, const Node& node, const std::string& name) {
+    const Json& writer = member(file.hierarchy->root().attributes, "_NCProperties");
+    if (!writer.is_string() || writer.get_ref<const std::string&>().find("nczarr=1.") == std::string::npos) return;
+    const std::string key = join_key(stored_path(node), ".nczattr");
+    file.hierarchy->store().update(key, [&](const std::optional<Buffer>& current) -> std::optional<Buffer> {
+        Json table = current ? parse_stored(key, current->view()) : Json();
+        if (!member(table, "types").is_object() || table["types"].erase(name) == 0) return std::nullopt;
+        return stored_bytes(table);
+    });
+}
 
 }  // namespace
 
@@ -55,24 +120,33 @@ void load_attributes(Mirror& mirror, Node& node) {
     StoreReferences references(mirror);
     // After a failure of the store, an earlier attempt has loaded some.
     std::set<std::string> loaded(node.attribute_names.begin(), node.attribute_names.end());
-    const bool skips_dimensions = has_stale_dimensions(mirror.file, node);
+    detect_copied_dimensions(mirror, node);
+    const bool skips_dimensions = node.dataset && node.dataset->has_stale_dimensions;
+    const Json no_attributes = Json::object();
+    const Json& plain = node.stored_attributes.is_object() ? node.stored_attributes : no_attributes;
+    AttributeOwner owner = attribute_owner(mirror.file, node);
+    owner.is_foreign |= skips_dimensions;
+    const auto add_plain = [&](const Attribute& attribute) {
+        if (loaded.insert(attribute.name).second) add_attribute(mirror, node, object, attribute, references);
+    };
+    std::set<std::string> noted = loaded;
     for (const Json& entry : entries) {
-        fits([&] {
-            const auto attribute = noted_attribute(entry, node.stored_attributes);
-            if (!attribute || loaded.contains(attribute->name)) return;
-            if (skips_dimensions && is_bookkeeping(*attribute)) {
-                node.changed_attributes.insert(attribute->name);  // it goes when the node is next saved
-                return;
-            }
-            add_attribute(mirror, node, object, *attribute, references);
-            loaded.insert(attribute->name);
-        });
+        std::string name;
+        if (!interprets([&] { name = text_from_json(entry.at("name")); }) || !noted.insert(name).second) continue;
+        if (skips_dimensions && is_about_dimensions(entry, name)) continue;
+        // An array that has changed its type takes `_FillValue` in the new one.
+        const bool is_retyped_fill =
+            name == "_FillValue" && owner.array != nullptr && node.dataset->is_foreign && node.note.contains("type");
+        if (entry.contains("type") && !is_retyped_fill && add_noted(mirror, node, object, entry, references)) {
+            loaded.insert(name);
+        } else if (const std::string key = key_of_attribute(plain, name); plain.contains(key)) {
+            add_plain(plain_attribute(plain, key, owner));
+        } else if (name == "_FillValue") {
+            owner.is_foreign = true;  // xarray has moved it into v2's `fill_value`
+        }
     }
     const auto is_loaded = [&](const std::string& name) { return loaded.contains(name); };
-    const Json plain = node.stored_attributes.is_object() ? node.stored_attributes : Json::object();
-    for (const Attribute& attribute : plain_attributes(plain, attribute_owner(mirror.file, node), is_loaded)) {
-        add_attribute(mirror, node, object, attribute, references);
-    }
+    for (const Attribute& attribute : plain_attributes(plain, owner, is_loaded)) add_plain(attribute);
     add_implied_attributes(mirror, node, object);
     node.stored_attributes = {};
     if (node.note.is_object()) node.note.erase("attributes");
@@ -81,9 +155,10 @@ void load_attributes(Mirror& mirror, Node& node) {
 
 void unload_attributes(Mirror& mirror, Node& node) {
     for (; !node.attribute_names.empty(); node.attribute_names.pop_back()) {
-        check(H5Adelete(mirror.open(node), node.attribute_names.back().c_str()));
+        delete_attribute(mirror.open(node), node.attribute_names.back());
     }
     node.changed_attributes.clear();
+    if (node.dataset) node.dataset->has_stale_dimensions = false;
     node.has_loaded_attributes = node.shows_implied_labels = false;
 }
 
@@ -124,10 +199,19 @@ AttributeOwner attribute_owner(const File& file, const Node& node) {
 }
 
 void mark_attribute_changed(File& file, Node& node, const std::string& name) {
-    node.changed_attributes.insert(name);
+    const bool is_first_change = node.changed_attributes.insert(name).second;
     if (name == labels_attribute) node.shows_implied_labels = false;
-    if (node.dataset && names_dimensions(name)) node.has_changed_dimensions = true;
+    if (node.dataset && name == "_FillValue") node.dataset->has_changed_mask = true;
+    if (node.dataset && names_dimensions(name)) {
+        node.has_changed_dimensions = true;
+        // What the program now sees takes the place of the stale entries.
+        if (node.dataset->has_stale_dimensions) {
+            node.changed_attributes.insert({"DIMENSION_LIST", "REFERENCE_LIST", labels_attribute, "CLASS", "NAME",
+                                            "_Netcdf4Dimid", "_Netcdf4Coordinates"});
+        }
+    }
     file.mark_unsaved(node);
+    if (is_first_change) forget_old_nczarr_type(file, node, name);
 }
 
 std::string named_type_id(File& file, hid_t type) {

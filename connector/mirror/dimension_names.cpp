@@ -45,13 +45,17 @@ Json wanted_names(Mirror& mirror, Node& node) {
     }
     if (wanted.empty() || attribute_value(mirror, node, "CLASS") != "DIMENSION_SCALE") return wanted;
     // Under its own name, netCDF's dimension-only scale would be a coordinate that is all zeros.
-    const Json name = attribute_value(mirror, node, "NAME");
-    if (!name.is_string() || !name.get_ref<const std::string&>().starts_with(dimension_only_name))
-        wanted[0] = name_as_scale(&node);
+    if (!is_dimension_only_name(attribute_value(mirror, node, "NAME"))) wanted[0] = name_as_scale(&node);
     return wanted;
 }
 
 const Json& wanted_by(const Node& node) { return member(member(node.note, "dimensions"), "wanted"); }
+
+/// The id by which the note of a scale, or of a dataset that has one, is told from its copies on other arrays.
+Json id_to_record(File& file, Node& node) {
+    if (!node.has_loaded_attributes) return member(member(node.note, "dimensions"), "id");
+    return node.has_attribute("DIMENSION_LIST") || node.has_attribute("CLASS") ? Json(file.id_of(node)) : Json();
+}
 
 void assign_names(File& file, Node& node, const Json& wanted, const DimensionNames& names) {
     Json record;
@@ -59,6 +63,7 @@ void assign_names(File& file, Node& node, const Json& wanted, const DimensionNam
         record = {{"wanted", wanted}, {"named", Json::array()}};
         for (const auto& name : names) record["named"].push_back(name ? Json(*name) : Json());
     }
+    if (const Json id = record.is_null() ? Json() : id_to_record(file, node); !id.is_null()) record["id"] = id;
     if (record != member(node.note, "dimensions")) {
         node.note["dimensions"] = node.note_changes["dimensions"] = record;
         file.mark_unsaved(node);

@@ -8,12 +8,12 @@
 namespace h5zarr {
 
 inline constexpr const char* labels_attribute = "DIMENSION_LABELS";
-/// How netCDF-4's NAME begins for a dimension that has no variable.
-inline constexpr std::string_view dimension_only_name = "This is a netCDF dimension but not a netCDF variable.";
 
-/// Whether another tool has renamed a dataset's dimensions, or copied its note to another store.
-bool has_stale_dimensions(File& file, const Node& node);
+/// Whether another tool has named a dataset's dimensions, as far as its own document tells.
 bool has_foreign_names(File& file, const Node& dataset);
+/// Finds out whether a linked dataset's note is a copy, or names scales that another tool has since changed. Its
+/// dimensions are then stale, and its names foreign. Call it before the attributes are loaded.
+void detect_copied_dimensions(Mirror& mirror, Node& node);
 
 /// Whether listing a group could add dimension-only scales to it.
 bool may_imply_scales(const Node& group);

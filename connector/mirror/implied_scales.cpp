@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "mapping/note.hpp"
+#include "mirror/attribute_reuse.hpp"
 #include "mirror/attributes.hpp"
 #include "mirror/dimensions.hpp"
 #include "mirror/load.hpp"
@@ -49,6 +50,13 @@ bool is_implied_scale(const Node& node) {
     return node.home != nullptr && node.dataset && implied_scale(*node.home->parent, node.home->name) == &node;
 }
 
+/// Whether an array only holds the place of the dimension that it is named after, as netCDF-4 wants one to.
+bool holds_place_of_dimension(const Node& node) {
+    const auto own = names_of(node);
+    return node.is_synthetic ||
+           (node.dataset->is_dimension_only && own.size() == 1 && own.front().value_or("").ends_with("_dim0"));
+}
+
 Attribute labels_of(const Node& node) {
     Json labels = Json::array();
     for (const auto& name : names_of(node)) labels.push_back(name ? Json(name->substr(0, name->find('\0'))) : Json());
@@ -61,7 +69,7 @@ void add_scale_attributes(Mirror& mirror, Node& scale, hid_t object) {
     const std::string padded = std::string(std::max<std::size_t>(10, length.size()) - length.size(), ' ') + length;
     add_implied(mirror, scale, object, fixed_text("CLASS", "DIMENSION_SCALE"));
     add_implied(mirror, scale, object,
-                fixed_text("NAME", scale.is_synthetic ? concat(dimension_only_name, padded) : name));
+                fixed_text("NAME", holds_place_of_dimension(scale) ? concat(dimension_only_name, padded) : name));
     Json users = Json::array();
     for (const auto& [member_name, link] : scale.home->parent->links) {
         const Node* user = link.target;
@@ -93,34 +101,7 @@ void add_dimension_only_scale(Mirror& mirror, Node& group, const std::string& na
     node->home = &file.attach(link);
 }
 
-/// Whether any id in a reference attribute's value is one that this store never gave.
-bool has_unknown_id(File& file, const Json& value) {
-    if (value.is_string()) return !file.table.paths_of(value.get<std::string>());
-    return value.is_structured() &&
-           std::ranges::any_of(value, [&](const Json& item) { return has_unknown_id(file, item); });
-}
-
 }  // namespace
-
-bool has_stale_dimensions(File& file, const Node& node) {
-    const Json& named = member(member(node.note, "dimensions"), "named");
-    if (!node.dataset || named.is_null()) return false;
-    Json actual = Json::array();
-    for (const auto& name : node.dataset->metadata.dimension_names) actual.push_back(name ? Json(*name) : Json());
-    return named != actual || std::ranges::any_of(member(node.note, "attributes"), [&](const Json& entry) {
-               const Json& name = member(entry, "name");
-               return (name == "DIMENSION_LIST" || name == "REFERENCE_LIST") &&
-                      has_unknown_id(file, member(entry, "value"));
-           });
-}
-
-bool has_foreign_names(File& file, const Node& dataset) {
-    if (dataset.dataset->is_foreign || has_stale_dimensions(file, dataset)) return true;
-    if (dataset.note.contains("dimensions")) return false;
-    std::size_t dim = 0;
-    return !std::ranges::all_of(dataset.dataset->metadata.dimension_names,
-                                [&](const auto& name) { return name && name->ends_with(concat("_dim", dim++)); });
-}
 
 bool may_imply_scales(const Node& group) {
     return group.kind == NodeKind::group && !group.is_complete && !group.note.contains("link_order");
@@ -135,6 +116,11 @@ void try_completing(Mirror& mirror, Node& group) {
 }
 
 void add_implied_scales(Mirror& mirror, Node& group) {
+    std::vector<Node*> members;
+    for (const auto& [member_name, link] : group.links) {
+        if (link.target != nullptr && link.target->home == &link) members.push_back(link.target);
+    }
+    for (Node* node : members) detect_copied_dimensions(mirror, *node);
     std::map<std::string, std::set<Index>> lengths;
     std::set<std::string> foreign;
     for (const auto& [member_name, link] : group.links) {
@@ -153,13 +139,16 @@ void add_implied_scales(Mirror& mirror, Node& group) {
         if (!group.links.contains(name)) add_dimension_only_scale(mirror, group, name, length);
         Node* scale = group.links.at(name).target;
         if (scale == nullptr || !scale->dataset) continue;
-        if (scale->is_synthetic && scale->dataset->extent.shape != Shape{length}) {
+        const bool holds_place = holds_place_of_dimension(*scale);
+        const bool follows_length = holds_place && (scale->dataset->has_foreign_names ||
+                                                    scale->dataset->extent.max_shape != Shape{H5S_UNLIMITED});
+        if (follows_length && scale->dataset->extent.shape != Shape{length}) {
             scale->dataset->extent = {{length}, {mirror.file.is_writable() ? H5S_UNLIMITED : length}};
             scale->dataset->metadata.shape = {length};
             scale->dataset->array.reset();
         }
         const auto own = names_of(*scale);
-        if (scale->is_synthetic || (own.size() == 1 && own.front() == name)) group.implied_scales.insert(name);
+        if (holds_place || (own.size() == 1 && own.front() == name)) group.implied_scales.insert(name);
     }
 }
 
@@ -181,10 +170,14 @@ void add_implied_attributes(Mirror& mirror, Node& node, hid_t object) {
 void show_implied_labels(Mirror& mirror, Node& node, bool show) {
     if (show == node.shows_implied_labels) return;
     if (!show) {
-        check(H5Adelete(mirror.open(node), labels_attribute));
+        delete_attribute(mirror.open(node), labels_attribute);
         std::erase(node.attribute_names, labels_attribute);
     } else if (has_all_scales(node) && node.dataset->has_foreign_names && !node.has_attribute(labels_attribute)) {
-        add_implied(mirror, node, mirror.open(node), labels_of(node));
+        const Hid object = mirror.open(node);
+        add_implied(mirror, node, object, labels_of(node));
+        H5A_info_t info{};
+        check(H5Aget_info_by_name(object, ".", labels_attribute, &info, H5P_DEFAULT));
+        if (is_last_index(info)) renumber_attributes(object, node.attribute_names);
     } else {
         return;
     }

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "data/copy_elements.hpp"
+#include "format/nczarr.hpp"
+#include "mirror/attribute_reuse.hpp"
 #include "mirror/attributes.hpp"
 #include "mirror/dimensions.hpp"
 #include "mirror/place.hpp"
@@ -12,6 +14,13 @@
 
 namespace h5zarr {
 namespace {
+
+void refuse_nczarr_dimensions(const Node& node, std::string_view attribute) {
+    if (node.dataset && node.dataset->is_in_nczarr &&
+        (attribute == "DIMENSION_LIST" || attribute == labels_attribute)) {
+        refuse_in_nczarr("changing a dataset's dimensions");
+    }
+}
 
 /// The object whose attributes a call is about, with them loaded. `asked` is the attribute's name, if it has one.
 class Owner : public Place {
@@ -25,9 +34,10 @@ public:
             show_implied_labels(way, *node, asked != nullptr);
     }
 
-    void require_changeable() const {
+    void require_changeable(std::string_view attribute) const {
         if (handle == nullptr) return;
         file().require_writable();
+        if (node != nullptr) refuse_nczarr_dimensions(*node, attribute);
         if (node == file().root && node->is_synthetic)
             fail(Fault::unsupported, "the root of this store is the array /data: its attributes go there");
     }
@@ -36,6 +46,13 @@ public:
         if (node != nullptr) mark_attribute_changed(file(), *node, attribute);
     }
 };
+
+bool has_last_index(void* raw) {
+    H5A_info_t info{};
+    H5VL_attr_get_args_t args{H5VL_ATTR_GET_INFO, {.get_info = {at_self(H5I_ATTR), nullptr, &info}}};
+    check(native().attr_cls.get(raw, &args, H5P_DEFAULT, nullptr));
+    return is_last_index(info);
+}
 
 std::string attribute_name(void* raw, const H5VL_loc_params_t& location) {
     return query_text([&](char* buffer, std::size_t size) {
@@ -50,12 +67,17 @@ void* attribute_create(void* object, const H5VL_loc_params_t* location, const ch
                        hid_t acpl, hid_t aapl, hid_t dxpl, void** /*request*/) noexcept {
     return guarded(object, [&] {
         const Owner at(object, location, name);
-        at.require_changeable();
-        Handle* made = at.opened(
-            native().attr_cls.create(at.raw, &at.where, name, type, space, acpl, aapl, dxpl, nullptr), H5I_ATTR);
-        if (at.node != nullptr) at.node->attribute_names.emplace_back(name);
+        at.require_changeable(name);
+        void* raw = native().attr_cls.create(at.raw, &at.where, name, type, space, acpl, aapl, dxpl, nullptr);
+        if (raw == nullptr || at.node == nullptr) return at.opened(raw, H5I_ATTR);
+        at.node->attribute_names.emplace_back(name);
         at.note_change(name);
-        return made;
+        if (has_last_index(raw)) {
+            check(native().attr_cls.close(raw, dxpl, nullptr));
+            renumber_attributes(at.mirror().open(*at.node), at.node->attribute_names);
+            raw = native().attr_cls.open(at.raw, &at.where, name, aapl, dxpl, nullptr);
+        }
+        return at.opened(raw, H5I_ATTR);
     });
 }
 
@@ -89,13 +111,15 @@ void refuse_references_to_other_stores(Handle& attribute, hid_t type, const void
 herr_t attribute_write(void* object, hid_t type, const void* values, hid_t dxpl, void** /*request*/) noexcept {
     return guarded(object, [&] {
         Handle* handle = in_store(object);
+        const std::string name = handle == nullptr ? "" : attribute_name(handle->raw, at_self(H5I_ATTR));
         if (handle != nullptr) {
             handle->file->require_writable();
+            refuse_nczarr_dimensions(*handle->node, name);
             refuse_references_to_other_stores(*handle, type, values);
         }
         check(native().attr_cls.write(raw_of(object), type, values, dxpl, nullptr));
         if (handle == nullptr) return;
-        mark_attribute_changed(*handle->file, *handle->node, attribute_name(handle->raw, at_self(H5I_ATTR)));
+        mark_attribute_changed(*handle->file, *handle->node, name);
         Mirror mirror(*handle);
         if (handle->file->object_handles == 0) save_node(mirror, *handle->node);
     });
@@ -126,6 +150,14 @@ std::string doomed_attribute(const Owner& at, const H5VL_attr_specific_args_t& a
                                    {.loc_by_idx = {path.name, index.idx_type, index.order, index.n, path.lapl_id}}});
 }
 
+/// An attribute that is open can still be read once it is deleted.
+bool is_open(const Owner& at, const std::string& name) {
+    return std::ranges::any_of(at.file().handles, [&](const Handle* open) {
+        return open->type == H5I_ATTR && open->node.get() == at.node &&
+               attribute_name(open->raw, at_self(H5I_ATTR)) == name;
+    });
+}
+
 const char* asked_attribute(const H5VL_attr_specific_args_t& args) {
     if (args.op_type == H5VL_ATTR_EXISTS) return args.args.exists.name;
     if (args.op_type == H5VL_ATTR_RENAME) return args.args.rename.old_name;
@@ -138,9 +170,14 @@ herr_t attribute_specific(void* object, const H5VL_loc_params_t* location, H5VL_
         const Owner at(object, location, asked_attribute(*args));
         const auto pass = [&] { return native().attr_cls.specific(at.raw, &at.where, args, dxpl, nullptr); };
         if (at.node == nullptr || args->op_type == H5VL_ATTR_EXISTS || args->op_type == H5VL_ATTR_ITER) return pass();
-        at.require_changeable();
+        at.file().require_writable();
         const bool renames = args->op_type == H5VL_ATTR_RENAME;
         const std::string old_name = renames ? args->args.rename.old_name : doomed_attribute(at, *args);
+        at.require_changeable(old_name);
+        if (renames) at.require_changeable(args->args.rename.new_name);
+        if (!renames && at.node->has_attribute(old_name) && !is_open(at, old_name)) {
+            release_values(at.mirror().open(*at.node), old_name);
+        }
         check(pass());
         at.note_change(old_name);
         if (renames) {

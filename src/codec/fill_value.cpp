@@ -72,9 +72,39 @@ Spelled read_bytes_fill(const DataType& type, const Json& value) {
     return bytes;
 }
 
+Spelled read_fill(const DataType& type, const Json& value);
+
+Spelled read_fields_fill(const DataType& type, const Json& value) {
+    constexpr std::size_t max_implied_bytes = 64 << 10;
+    std::string element;
+    std::size_t spelled = 0;
+    std::size_t offset = 0;
+    for (const Field& field : type.fields) {
+        Spelled part = read_fill(field.type, member(value, field.name));
+        if (!part) return std::nullopt;
+        part->erase(part->find_last_not_of('\0') + 1);
+        spelled += part->size();
+        const std::size_t end = offset + field.type.size * volume(field.shape);
+        for (; !part->empty() && offset < end; offset += field.type.size) {
+            if (offset > spelled + max_implied_bytes) {
+                fail(Fault::unsupported, "a structure's fill value has more than 64 KiB of padding");
+            }
+            element.resize(offset);
+            element += *part;
+        }
+        offset = end;
+    }
+    return element;
+}
+
+/// The zeros at the end of an element of fixed size may be missing, or too many.
 Spelled read_fill(const DataType& type, const Json& value) {
+    // Some releases of netCDF wrote a list of one value. For bytes, a list of numbers is the value itself.
+    if (value.is_array() && value.size() == 1 && (value[0].is_string() || type.kind <= Kind::timedelta)) {
+        return read_fill(type, value[0]);
+    }
     // zarr-python 2 wrote 0 as the default of any type.
-    if (value.is_null() || (value.is_number_integer() && value == 0)) return std::string(type.size, '\0');
+    if (value.is_null() || (value.is_number_integer() && value == 0)) return std::string();
     if (is_integer(type) || type.kind == Kind::real) return read_number_fill(type, value);
     if (type.kind == Kind::complex) {
         const bool is_pair = value.is_array() && value.size() == 2;
@@ -91,18 +121,13 @@ Spelled read_fill(const DataType& type, const Json& value) {
             store_scalar(element_data(element) + element.size() - sizeof point, point, type.order);
         }
     } else if (type.kind == Kind::structure && value.is_object()) {
-        for (const Field& field : type.fields) {
-            const Spelled part = read_fill(field.type, member(value, field.name));
-            if (!part) return std::nullopt;
-            for (Index copies = volume(field.shape); copies > 0; --copies) element += *part;
-        }
+        return read_fields_fill(type, value);
     } else {
         Spelled bytes = read_bytes_fill(type, value);
         if (!bytes || type.is_variable()) return bytes;
         element = std::move(*bytes);
     }
     if (element.find_first_not_of('\0', type.size) != std::string::npos) return std::nullopt;
-    element.resize(type.size);
     return element;
 }
 
@@ -119,13 +144,21 @@ Json write_real_fill(const DataType& type, const std::byte* from, int format) {
 
 }  // namespace
 
+std::string compact_fill(const DataType& type, std::string fill) {
+    constexpr std::size_t max_whole_bytes = 256;
+    if (type.is_variable()) return fill;
+    fill.resize(type.size <= max_whole_bytes ? type.size : fill.find_last_not_of('\0') + 1);
+    fill.shrink_to_fit();
+    return fill;
+}
+
 std::string fill_from_json(const DataType& type, const Json& value, int /*format*/) {
     Spelled element = read_fill(type, value);
     if (!element) {
         fail(Fault::damaged, "the fill value ", excerpt(value), " does not fit the data type ",
              excerpt(numpy_type_to_json(type)));
     }
-    return std::move(*element);
+    return compact_fill(type, std::move(*element));
 }
 
 Json fill_to_json(const DataType& type, std::string_view fill, int format) {

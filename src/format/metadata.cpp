@@ -4,6 +4,8 @@
 
 #include "codec/settings.hpp"
 #include "codec/shard_index.hpp"
+#include "codec/type_name.hpp"
+#include "format/nczarr.hpp"
 #include "format/versions.hpp"
 
 namespace h5zarr {
@@ -27,12 +29,8 @@ DimensionNames names_in(const Json& list, std::size_t rank, bool are_paths) {
 DimensionNames parse_dimension_names(const Document& document, std::size_t rank) {
     if (document.format == 3) return names_in(member(document.metadata, "dimension_names"), rank, false);
     DimensionNames names = names_in(member(document.attributes, xarray_dimensions), rank, false);
-    // NCZarr has moved and renamed its note over the years.
-    for (const Json* note : {&member(document.attributes, "_nczarr_array"), &member(document.metadata, "_nczarr_array"),
-                             &member(document.metadata, "_NCZARR_ARRAY")}) {
-        for (const char* key : {"dimension_references", "dimrefs"}) {
-            if (names.empty()) names = names_in(member(*note, key), rank, true);
-        }
+    for (const char* key : {"dimension_references", "dimrefs"}) {
+        if (names.empty()) names = names_in(member(nczarr_record(document), key), rank, true);
     }
     return names;
 }
@@ -42,6 +40,15 @@ void check_chain(const ArrayMetadata& array) {
     const std::optional<Sharding> sharding = outer_sharding(array.codecs);
     const CodecChain chain(sharding ? sharding->codecs : array.codecs,
                            {array.type, sharding ? sharding->chunk_shape : array.chunk_shape, array.fill});
+}
+
+void rename_text_codec(Json& codecs, const char* name_key) {
+    if (!codecs.is_array()) return;
+    for (Json& codec : codecs) {
+        if (member(codec, name_key) == "vlen-utf8") codec[name_key] = "vlen-bytes";
+        if (member(codec, name_key) == "sharding_indexed")
+            rename_text_codec(codec["configuration"]["codecs"], name_key);
+    }
 }
 
 }  // namespace
@@ -88,6 +95,32 @@ Document array_document(const ArrayMetadata& metadata) {
     }
     check_chain(parse_array(document));
     return document;
+}
+
+bool same_layout(const ArrayMetadata& a, const ArrayMetadata& b) {
+    const auto same_codec = [](const CodecSpec& x, const CodecSpec& y) {
+        return x.name == y.name || (x.name.starts_with("vlen-") && y.name.starts_with("vlen-"));
+    };
+    const bool same_type = a.type == b.type || (a.type.is_variable() && b.type.is_variable());
+    const bool same_fill = a.fill == b.fill || (a.format == 2 && (a.fill_is_null || b.fill_is_null));
+    return same_type && same_fill && a.chunk_shape == b.chunk_shape && a.shape.size() == b.shape.size() &&
+           a.keys.prefixed == b.keys.prefixed && a.keys.separator == b.keys.separator &&
+           a.edges.size() == b.edges.size() && std::ranges::equal(a.codecs, b.codecs, same_codec);
+}
+
+void spell_fill_value(Document& document, const ArrayMetadata& array) {
+    if (document.format != 2 || !member(document.metadata, "fill_value").is_null()) return;
+    if (!array.has_zero_fill()) document.metadata["fill_value"] = fill_to_json(array.type, array.fill, 2);
+}
+
+void retype_as_bytes(Document& document) {
+    const ArrayMetadata array = parse_array(document);
+    if (array.type.kind != Kind::text) return;
+    const DataType bytes{Kind::bytes, 0};
+    if (!array.fill_is_null) document.metadata["fill_value"] = fill_to_json(bytes, array.fill, array.format);
+    if (array.format == 2) return rename_text_codec(document.metadata["filters"], "id");
+    document.metadata["data_type"] = v3_type_to_json(bytes);
+    rename_text_codec(document.metadata["codecs"], "name");
 }
 
 void set_dimension_names(Document& document, const DimensionNames& names) {

@@ -41,11 +41,13 @@ struct ArrayMetadata {
     Shape chunk_shape;                        ///< of one key (a shard, where sharded); the longest edges if rectilinear
     std::vector<std::vector<EdgeRun>> edges;  ///< for each dimension of a rectilinear grid; empty for a regular one
     DataType type;
-    std::string fill;           ///< one element's bytes, in the type's byte order
+    std::string fill;           ///< one element's bytes, in the type's byte order; see `compact_fill`
     bool fill_is_null = false;  ///< v2's `null`, which reads as zero
     KeyEncoding keys;
     std::vector<CodecSpec> codecs;
     DimensionNames dimension_names;
+
+    [[nodiscard]] bool has_zero_fill() const { return fill.find_first_not_of('\0') == std::string::npos; }
 };
 
 /// Throws on a document that is damaged, or whose type or grid we lack. Codecs are only named here, not looked up.
@@ -58,6 +60,13 @@ Shape parse_shape(const Document& document);
 /// The document may spell the codecs differently, or fold them (v2 has no checksum that all readers know), so
 /// write chunks by what `parse_array` makes of it.
 Document array_document(const ArrayMetadata& metadata);
+
+/// Whether two documents describe the same chunks, but for the shape. The next two changes make no difference.
+bool same_layout(const ArrayMetadata& a, const ArrayMetadata& b);
+/// Puts an array's fill value in place of a v2 document's `null`, before the array gets chunks that are not stored.
+void spell_fill_value(Document& document, const ArrayMetadata& array);
+/// Turns an array of variable-length text into one of bytes. Its chunks stay as they are.
+void retype_as_bytes(Document& document);
 
 /// Sets v3's `dimension_names`, or v2's `_ARRAY_DIMENSIONS`.
 void set_dimension_names(Document& document, const DimensionNames& names);

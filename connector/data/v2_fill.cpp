@@ -1,0 +1,127 @@
+#include "data/v2_fill.hpp"
+
+#include <algorithm>
+
+#include "data/properties.hpp"
+#include "mapping/note.hpp"
+#include "mirror/attributes.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// Stores each absent chunk as the fill value that it reads as. It never replaces another writer's chunk.
+void store_absent_chunks(File& file, Node& node, const std::vector<StoredChunk>& stored) {
+    const ArrayMetadata& array = file.array_of(node).metadata();
+    const Index total = chunk_count(array.shape, array.chunk_shape);
+    if (stored.size() >= total) return;
+    Buffer elements(volume(array.chunk_shape) * array.type.size);
+    for (std::size_t at = 0; at < elements.size(); at += array.type.size) {
+        std::ranges::copy(bytes_of(array.fill), elements.data() + at);
+    }
+    const Buffer encoded =
+        CodecChain(array.codecs, {array.type, array.chunk_shape, array.fill}).encode(elements.view());
+    Store& store = file.hierarchy->store();
+    ChunkIndex index(array.shape.size());
+    auto next = stored.begin();
+    for (Index left = total; left > 0; --left) {
+        if (next != stored.end() && next->index == index) {
+            ++next;
+        } else {
+            store.put_new(join_key(stored_path(node), array.keys.key(index)), encoded.view());
+        }
+        for (std::size_t dim = index.size(); dim-- > 0 && ++index[dim] * array.chunk_shape[dim] >= array.shape[dim];) {
+            index[dim] = 0;
+        }
+    }
+    store.sync();
+}
+
+/// Whether the absent chunks are few, or no more than those that are stored.
+bool is_worth_completing(const ArrayMetadata& array, Index stored) {
+    constexpr Index few_chunks = 4096;
+    constexpr Index few_bytes = 256 << 20;
+    const Index absent = chunk_count(array.shape, array.chunk_shape) - stored;
+    return absent <= stored ||
+           absent <= std::min(few_chunks, few_bytes / (volume(array.chunk_shape) * array.type.size));
+}
+
+void hide_fill_value(Mirror& mirror, Node& node) {
+    File& file = mirror.file;
+    const ArrayMetadata array = file.array_of(node).metadata();
+    const Json fill = fill_to_json(array.type, array.fill, 3);
+    load_attributes(mirror, node);
+    const std::optional<Attribute> attribute = read_attribute(mirror, node, "_FillValue");
+    Json masked = attribute ? attribute->value : Json();
+    if (attribute && attribute->extent.shape == Shape{1}) masked = Json(masked[0]);
+    // Masking NaN changes nothing.
+    if (masked == fill || (!attribute && fill_to_json(array.type, array.fill, 2) == "NaN")) return;
+
+    // Storing chunks shows in HDF5's chunk queries, so it is done only for datasets that follow netCDF's conventions.
+    load_attributes(mirror, *file.root);
+    const std::vector<StoredChunk> stored = file.array_of(node).stored_chunks();
+    const bool is_complete = stored.size() >= chunk_count(array.shape, array.chunk_shape);
+    const bool is_netcdf = attribute || attribute_owner(file, node).is_netcdf || node.has_attribute("DIMENSION_LIST");
+    if (!is_complete && !(is_netcdf && is_worth_completing(array, stored.size()))) return;
+    store_absent_chunks(file, node, stored);
+    file.hierarchy->edit(stored_path(node), [&](Document& document) {
+        if (parse_shape(document) != array.shape) return;  // another writer has resized it
+        Json note = read_note(document.attributes);
+        note["hidden_fill"] = {{"dtype", numpy_type_to_json(array.type)}, {"value", fill}};
+        write_note(document.attributes, std::move(note));
+        document.metadata["fill_value"] = nullptr;
+    });
+}
+
+}  // namespace
+
+void hide_fill_values(Mirror& mirror) {
+    File& file = mirror.file;
+    if (file.format() != 2) return;
+    file.team->together([&] {
+        if (!file.team->leads()) return;
+        std::vector<std::shared_ptr<Node>> changed;
+        for (const auto& [address, node] : file.by_address) {
+            const Dataset* dataset = node->dataset.get();
+            if (dataset == nullptr || node->failure || node->draft) continue;
+            // Writing to another tool's array leaves its `fill_value` as that tool meant it.
+            if (!dataset->has_changed_mask && (!dataset->has_changed || dataset->has_foreign_names)) continue;
+            const bool is_maskable = dataset->metadata.type.kind <= Kind::complex && !dataset->metadata.has_zero_fill();
+            if (is_maskable && node->is_reachable() && !node->is_hidden() && !dataset->is_in_nczarr)
+                changed.push_back(node);
+        }
+        for (const auto& node : changed) {
+            try {
+                hide_fill_value(mirror, *node);
+            } catch (const Error& error) {
+                // Without a listing, which chunks are stored is not known. And another writer may have deleted the
+                // array.
+                if (error.fault() != Fault::cannot_list && error.fault() != Fault::not_found) throw;
+            }
+        }
+        if (!changed.empty()) file.hierarchy->flush();
+    });
+}
+
+void restore_fill_value(File& file, Node& node) {
+    Dataset& dataset = *node.dataset;
+    if (dataset.hidden_fill.empty()) return;
+    ArrayMetadata restored = dataset.metadata;
+    restored.shape = file.array_of(node).metadata().shape;
+    restored.fill = dataset.hidden_fill;
+    restored.fill_is_null = false;
+    file.team->together([&] { file.array_of(node).flush(); });
+    file.team->together([&] {
+        if (!file.team->leads()) return;
+        // zarr-python stores no chunk that is all zeros.
+        store_absent_chunks(file, node, file.array_of(node).stored_chunks());
+        file.hierarchy->edit(stored_path(node), [&](Document& document) {
+            document.metadata["fill_value"] = fill_to_json(restored.type, restored.fill, 2);
+        });
+    });
+    dataset.array.reset();
+    dataset.metadata = std::move(restored);
+    dataset.hidden_fill.clear();
+    dataset.has_changed_mask = true;
+}
+
+}  // namespace h5zarr

@@ -1,0 +1,81 @@
+// xarray copies a variable's attributes, our note among them, to whatever it derives from the variable: a subset, a
+// renamed or transposed one, a result of arithmetic. Zarr's dimension names are then true, and the note's scales are
+// not.
+#include <algorithm>
+
+#include "mirror/dimensions.hpp"
+#include "mirror/load.hpp"
+
+namespace h5zarr {
+namespace {
+
+const Json& noted_value(const Node& node, const char* name) {
+    const Json& entries = member(node.note, "attributes");
+    const auto found = std::ranges::find_if(entries, [&](const Json& entry) { return member(entry, "name") == name; });
+    return member(found == entries.end() ? entries : *found, "value");
+}
+
+/// Whether any id in a reference attribute's value is one that this store never gave.
+bool has_unknown_id(File& file, const Json& value) {
+    if (value.is_string()) return !file.table.paths_of(value.get<std::string>());
+    return value.is_structured() &&
+           std::ranges::any_of(value, [&](const Json& item) { return has_unknown_id(file, item); });
+}
+
+/// Whether another tool has renamed a dataset's dimensions, or copied its note to another store.
+bool has_stale_note(File& file, const Node& node) {
+    if (const Json& named = member(member(node.note, "dimensions"), "named"); !named.is_null()) {
+        Json actual = Json::array();
+        for (const auto& name : node.dataset->metadata.dimension_names) actual.push_back(name ? Json(*name) : Json());
+        if (named != actual) return true;
+    }
+    return has_unknown_id(file, noted_value(node, "DIMENSION_LIST")) ||
+           has_unknown_id(file, noted_value(node, "REFERENCE_LIST"));
+}
+
+/// Whether the note was written for another array.
+bool has_copied_note(File& file, const Node& node) {
+    const Json& id = member(member(node.note, "dimensions"), "id");
+    if (!id.is_string()) return false;
+    const std::vector<std::string> ids = file.table.ids_at(link_path(node));
+    return std::ranges::find(ids, id.get<std::string>()) == ids.end();
+}
+
+/// Whether another tool has dropped a scale, or cut a dimension that has no variable and whose length is fixed.
+/// Deleting a scale through HDF5 leaves its id with no paths.
+bool has_lost_scale(Mirror& mirror, const Json& scales, Index length) {
+    if (!scales.is_array() || scales.empty() || !scales[0].is_string()) return false;
+    const auto id = scales[0].get<std::string>();
+    const Node* scale = find_by_id(mirror, id);
+    if (scale == nullptr) return !mirror.file.table.paths_of(id).value_or(std::vector<std::string>()).empty();
+    if (!scale->dataset || !scale->dataset->is_dimension_only) return false;
+    const Extent& extent = scale->dataset->extent;
+    return extent.shape.size() == 1 && extent.max_shape[0] != H5S_UNLIMITED && extent.shape[0] != length;
+}
+
+}  // namespace
+
+bool has_foreign_names(File& file, const Node& dataset) {
+    if (dataset.dataset->is_foreign || has_stale_note(file, dataset)) return true;
+    if (dataset.note.contains("dimensions")) return false;
+    std::size_t dim = 0;
+    return !std::ranges::all_of(dataset.dataset->metadata.dimension_names,
+                                [&](const auto& name) { return name && name->ends_with(concat("_dim", dim++)); });
+}
+
+void detect_copied_dimensions(Mirror& mirror, Node& node) {
+    if (!node.dataset || node.has_loaded_attributes || node.home == nullptr || !node.note.contains("attributes"))
+        return;
+    Dataset& dataset = *node.dataset;
+    bool is_stale =
+        dataset.has_stale_dimensions || has_stale_note(mirror.file, node) || has_copied_note(mirror.file, node);
+    const Json scales = noted_value(node, "DIMENSION_LIST");
+    const Shape shape = dataset.extent.shape;
+    for (std::size_t dim = 0; scales.is_array() && dim < std::min(scales.size(), shape.size()); ++dim) {
+        is_stale = is_stale || has_lost_scale(mirror, scales[dim], shape[dim]);
+    }
+    dataset.has_stale_dimensions = is_stale;
+    dataset.has_foreign_names |= is_stale;
+}
+
+}  // namespace h5zarr
