@@ -3,6 +3,7 @@ if(DEFINED ENV{CONDA_PREFIX} AND NOT DEFINED ENV{CONDA_BUILD})
     list(APPEND CMAKE_PREFIX_PATH "$ENV{CONDA_PREFIX}")
 endif()
 
+get_cmake_property(cached_before CACHE_VARIABLES)
 set(missing "")
 set(missing_from_conda "")
 macro(h5zarr_report_missing what conda_package elsewhere)
@@ -28,6 +29,9 @@ find_package(Threads REQUIRED)
 
 find_package(HDF5 QUIET COMPONENTS C)
 set(hdf5_elsewhere "HDF5_ROOT can name its prefix")
+if(HDF5_ROOT OR DEFINED ENV{HDF5_ROOT})
+    set(hdf5_elsewhere "HDF5_ROOT is set: change it, or leave it out")
+endif()
 if(NOT HDF5_FOUND)
     h5zarr_report_missing("HDF5 1.14 or 2.x, with its headers, which h5py's wheel lacks" hdf5 "${hdf5_elsewhere}")
 elseif(HDF5_VERSION VERSION_LESS 1.14 OR HDF5_VERSION VERSION_GREATER_EQUAL 3)
@@ -52,6 +56,16 @@ h5zarr_find_library(zip zip.h zip libzip "Debian: libzip-dev")
 h5zarr_find_library(zstd zstd.h zstd zstd "Debian: libzstd-dev")
 
 if(missing)
+    # The next run must search afresh, or it would keep an old HDF5, and mix this run's libraries with the new ones.
+    get_cmake_property(forgotten CACHE_VARIABLES)
+    list(REMOVE_ITEM forgotten ${cached_before})
+    if(missing_from_conda MATCHES " hdf5")
+        list(FILTER cached_before INCLUDE REGEX "^HDF5_(ROOT|DIR|C_.*)$")
+        list(APPEND forgotten ${cached_before})
+    endif()
+    foreach(variable IN LISTS forgotten)
+        unset(${variable} CACHE)
+    endforeach()
     message(FATAL_ERROR "h5zarr needs these, and did not find them:\n${missing}"
         "conda-forge has them all. Build in an environment that has them, or name it in CMAKE_PREFIX_PATH:\n"
         "  conda install -c conda-forge${missing_from_conda}\n"

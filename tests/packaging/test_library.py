@@ -58,6 +58,19 @@ def test_configuring_names_all_that_is_missing(tmp_path):
     assert "conda install -c conda-forge hdf5 blosc\n" in output
 
 
+@pytest.mark.parametrize("advice", ["-DHDF5_ROOT={}", "-DCMAKE_PREFIX_PATH={}"])
+def test_configuring_again_forgets_an_old_hdf5(tmp_path, advice):
+    old, good = tmp_path / "old", os.environ["CONDA_PREFIX"]
+    for folder in "include", "lib":
+        (old / folder).mkdir(parents=True)
+    for name in "include/hdf5.h", "include/H5pubconf.h", "lib/libhdf5.so":
+        (old / name).write_text('#define H5_VERSION "1.10.8"\n')
+    configure = ("cmake", "-S", ROOT, "-B", "build")
+    assert "has HDF5 1.10.8" in " ".join(shell(*configure, f"-DHDF5_ROOT={old}", cwd=tmp_path, status=1).split())
+    shell(*configure, advice.format(good), cwd=tmp_path)
+    assert str(old) not in (tmp_path / "build/CMakeCache.txt").read_text()
+
+
 def test_configuring_names_an_hdf5_that_is_too_old(tmp_path):
     (tmp_path / "FindHDF5.cmake").write_text("set(HDF5_FOUND TRUE)\nset(HDF5_VERSION 1.10.8)\n")
     output = shell("cmake", "-S", ROOT, "-B", "build", f"-DCMAKE_MODULE_PATH={tmp_path}", cwd=tmp_path, status=1)
