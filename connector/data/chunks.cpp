@@ -9,6 +9,7 @@
 #include "data/converter.hpp"
 #include "data/properties.hpp"
 #include "data/transfer.hpp"
+#include "h5zarr.h"
 #include "hdf5/version.hpp"
 
 namespace h5zarr {
@@ -54,6 +55,24 @@ std::optional<std::string> zlib_to_gzip(ByteView zlib, Buffer decoded) {
     append_number(gzip, libdeflate_crc32(0, decoded.data(), decoded.size()), std::endian::little);
     append_number(gzip, static_cast<std::uint32_t>(decoded.size()), std::endian::little);
     return gzip;
+}
+
+/// A filter that changes nothing, and fails unless it gets as many bytes as its one value says.
+std::size_t check_size(unsigned /*flags*/, std::size_t /*count*/, const unsigned* expected, std::size_t size,
+                       std::size_t* /*capacity*/, void** /*buffer*/) noexcept {
+    return static_cast<unsigned>(size) == *expected ? size : 0;
+}
+
+/// Makes `check_size` the first of a list's filters, which shifts their bits in a chunk's mask by one. HDF5 1.14 does
+/// not look at what a chunk decodes to, and reads past the end of a short one.
+void prepend_size_check(hid_t dcpl, std::size_t chunk_bytes) {
+    static const H5Z_class2_t checker{H5Z_CLASS_T_VERS, H5ZARR_VALUE, 1, 1, H5ZARR_NAME, nullptr, nullptr, check_size};
+    check(H5Zregister(&checker));
+    Filters filters = filters_of(dcpl);
+    filters.insert(filters.begin(), {checker.id, H5Z_FLAG_MANDATORY, {static_cast<unsigned>(chunk_bytes)}});
+    check(H5Premove_filter(dcpl, H5Z_FILTER_ALL));
+    for (const Filter& filter : filters)
+        check(H5Pset_filter(dcpl, filter.id, filter.flags, filter.values.size(), filter.values.data()));
 }
 
 }  // namespace
@@ -135,6 +154,7 @@ void Chunks::transfer(const ChunkIndex& index, std::byte* elements, bool writing
 Hid Chunks::scratch_dataset(hid_t file) {
     const Hid list = creation_list_of(handle_);
     reset_filters(list);
+    prepend_size_check(list, decoded_size());
     check(H5Pset_alloc_time(list, H5D_ALLOC_TIME_INCR));
     // With no chunk cache a filter runs, and fails, in the write. Left for later, a failure crashes HDF5 2.2's close.
     const Hid access(H5Pcreate(H5P_DATASET_ACCESS));
@@ -160,11 +180,14 @@ std::optional<Chunks::Filtered> Chunks::read(const ChunkIndex& index) {
     const Hid file = make_scratch_file();
     const Hid scratch = scratch_dataset(file);
     const Shape origin(index.size());
-    check(H5Dwrite(scratch, declared_type(handle_), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()));
+    const Quiet quiet;
+    if (H5Dwrite(scratch, declared_type(handle_), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()) < 0) {
+        fail(Fault::other, "a filter failed on a chunk of ", hdf5_path(*handle_.node), ": ", LibraryError().what());
+    }
     hsize_t size = 0;
     check(H5Dget_chunk_storage_size(scratch, origin.data(), &size));
     Filtered filtered{Buffer(size)};
-    filtered.skipped_filters = read_native_chunk(scratch, origin.data(), filtered.bytes.data(), size);
+    filtered.skipped_filters = read_native_chunk(scratch, origin.data(), filtered.bytes.data(), size) >> 1U;
     return filtered;
 }
 
@@ -195,10 +218,14 @@ void Chunks::write(const ChunkIndex& index, ByteView bytes, std::uint32_t skippe
     }
     const Hid file = make_scratch_file();
     const Hid scratch = scratch_dataset(file);
-    check(
-        H5Dwrite_chunk(scratch, H5P_DEFAULT, skipped_filters, Shape(index.size()).data(), bytes.size(), bytes.data()));
+    check(H5Dwrite_chunk(scratch, H5P_DEFAULT, skipped_filters << 1U, Shape(index.size()).data(), bytes.size(),
+                         bytes.data()));
     Buffer elements(decoded_size());
-    check(H5Dread(scratch, declared_type(handle_), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()));
+    const Quiet quiet;
+    if (H5Dread(scratch, declared_type(handle_), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()) < 0) {
+        fail(Fault::damaged, "the bytes given do not decode to one chunk of ", hdf5_path(*handle_.node), ": ",
+             LibraryError().what());
+    }
     transfer(index, elements.data(), true);
 }
 

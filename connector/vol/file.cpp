@@ -62,8 +62,6 @@ void* ordinary_file(void* raw) {
 
 void* file_create(const char* name, unsigned flags, hid_t fcpl, hid_t fapl, hid_t dxpl, void** /*request*/) noexcept {
     const auto create_store = [&](const StoreName& store, const Options& options) {
-        const bool finds_pointer = store.location != name && (flags & H5F_ACC_TRUNC) == 0;
-        if (finds_pointer) throw OpenError(Error(Fault::exists, concat("the pointer file '", name, "' exists")));
         return as_store(store, H5F_ACC_RDWR,
                         [&] { return create_as_store({name, store.location, flags, fapl, options}, fcpl); });
     };

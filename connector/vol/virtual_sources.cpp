@@ -1,9 +1,9 @@
-// Only the sources that a read touched are looked at, once for each open of the dataset, and after the read: HDF5 then
-// has them open, which makes a second open cheap.
+// Only the sources that a read touched are looked at, until they are found, and after the read: HDF5 then has them
+// open, which makes a second open cheap.
 #include "vol/virtual_sources.hpp"
 
 #include <algorithm>
-#include <cstdlib>
+#include <deque>
 #include <filesystem>
 #include <set>
 
@@ -14,13 +14,33 @@
 
 namespace h5zarr {
 
+/// The corners of a box. With none, it holds everything.
+struct Bounds {
+    std::vector<hsize_t> low;
+    std::vector<hsize_t> high;
+
+    static Bounds around(hid_t space) {
+        if (space == H5S_ALL || space == H5S_PLIST || H5Sget_select_type(space) == H5S_SEL_ALL) return {};
+        const std::vector<hsize_t> corner(static_cast<std::size_t>(std::max(0, H5Sget_simple_extent_ndims(space))));
+        Bounds box{corner, corner};
+        return H5Sget_select_bounds(space, box.low.data(), box.high.data()) < 0 ? Bounds() : box;
+    }
+
+    [[nodiscard]] bool meets(const Bounds& other) const {
+        for (std::size_t dim = 0; dim < low.size() && dim < other.low.size(); ++dim) {
+            if (high[dim] < other.low[dim] || other.high[dim] < low[dim]) return false;
+        }
+        return true;
+    }
+};
+
 /// One of a virtual dataset's mappings.
 struct VirtualSource {
     std::string file;
     std::string dataset;
-    std::vector<hsize_t> low;  ///< the corners of what it fills; none if that is the whole, or has no end
-    std::vector<hsize_t> high;
+    Bounds box;  ///< around what it fills
     bool is_unlimited = false;
+    unsigned next_block = 0;  ///< of a series of sources, the first that was not found yet
 };
 
 struct UncheckedSources : std::vector<VirtualSource> {};
@@ -29,8 +49,8 @@ namespace {
 
 H5VL_dataset_class_t inner_dataset_callbacks;
 
-std::vector<VirtualSource> sources_of(hid_t dataset) {
-    const Hid dcpl = Hid::if_valid(H5Dget_create_plist(dataset));
+/// None where the dataset gave no creation list, which does not keep HDF5 from reading it.
+std::vector<VirtualSource> sources_in(const Hid& dcpl) {
     std::size_t count = 0;
     if (dcpl.is_open() && H5Pget_layout(dcpl) == H5D_VIRTUAL) check(H5Pget_virtual_count(dcpl, &count));
     std::vector<VirtualSource> sources(count);
@@ -40,11 +60,8 @@ std::vector<VirtualSource> sources_of(hid_t dataset) {
         source.dataset =
             query_text([&](char* out, std::size_t n) { return H5Pget_virtual_dsetname(dcpl, at, out, n); });
         const Hid space(H5Pget_virtual_vspace(dcpl, at));
-        if (H5Sget_select_type(space) != H5S_SEL_HYPERSLABS) continue;
         source.is_unlimited = static_cast<hsize_t>(H5Sget_select_npoints(space)) == H5S_UNLIMITED;
-        if (source.is_unlimited) continue;
-        source.low = source.high = std::vector<hsize_t>(static_cast<std::size_t>(H5Sget_simple_extent_ndims(space)));
-        check(H5Sget_select_bounds(space, source.low.data(), source.high.data()));
+        if (!source.is_unlimited) source.box = Bounds::around(space);
     }
     return sources;
 }
@@ -63,27 +80,34 @@ std::string name_for_block(const std::string& pattern, unsigned block) {
 /// the first store.
 class SourceWalk {
 public:
-    explicit SourceWalk(hid_t dataset)
-        : file_(H5Iget_file_id(dataset)),
-          fapl_(native_access(Hid(H5Fget_access_plist(file_)))),
-          dapl_(H5Dget_access_plist(dataset)) {
+    /// `root` is the root group of the dataset's file.
+    SourceWalk(hid_t root, Hid dapl)
+        : file_(H5Iget_file_id(root)), fapl_(H5Fget_access_plist(file_)), dapl_(std::move(dapl)) {
+        // Through another driver, our opens could be collective, or send requests.
+        source_fapl_ = native_access(is_sec2(fapl_) ? fapl_ : sec2_);
+        check(H5Pset_fclose_degree(source_fapl_, H5F_CLOSE_DEFAULT));
         check(H5Fget_intent(file_, &intent_));
         intent_ &= H5F_ACC_SWMR_READ;
-        check(H5Pset_fclose_degree(fapl_, H5F_CLOSE_DEFAULT));
         check(H5Pset_elink_cb(dapl_, cross_link, this));
         prefix_ = query_text([&](char* out, std::size_t n) { return H5Pget_virtual_prefix(dapl_, out, n); });
-        path_ = path_of(file_);
+        path_ = path_of(file_, fapl_);
     }
 
-    void visit(const VirtualSource& source) { visit(file_, path_, source); }
+    /// Whether the source was found, and needs no second look.
+    bool visit(VirtualSource& source) { return visit(file_, path_, source); }
 
 private:
+    [[nodiscard]] bool is_sec2(hid_t fapl) const { return H5Pget_driver(fapl) == H5Pget_driver(sec2_); }
+
+    static std::string name_of(hid_t file) {
+        return query_text([&](char* out, std::size_t n) { return H5Fget_name(file, out, n); });
+    }
+
     /// A name may be relative to a working directory that the program has left. The descriptor is not.
-    std::filesystem::path path_of(hid_t file) const {
-        const std::string name = query_text([&](char* out, std::size_t n) { return H5Fget_name(file, out, n); });
+    [[nodiscard]] std::filesystem::path path_of(hid_t file, hid_t fapl) const {
+        const std::string name = name_of(file);
         void* descriptor = nullptr;
-        if (H5Pget_driver(fapl_) != H5Pget_driver(sec2_access()) || H5Fget_vfd_handle(file, fapl_, &descriptor) < 0)
-            return name;
+        if (!is_sec2(fapl) || H5Fget_vfd_handle(file, fapl, &descriptor) < 0) return name;
         const std::string link = concat("/proc/self/fd/", *static_cast<int*>(descriptor));
         std::error_code error;
         if (std::filesystem::equivalent(name, link, error)) return name;
@@ -122,9 +146,7 @@ private:
                              unsigned* /*flags*/, hid_t /*fapl*/, void* self) noexcept {
         auto& walk = *static_cast<SourceWalk*>(self);
         try {
-            const bool is_first =
-                holder == query_text([&](char* out, std::size_t n) { return H5Fget_name(walk.file_, out, n); });
-            walk.find(is_first ? walk.path_ : holder, name, "HDF5_EXT_PREFIX", "");
+            walk.find(holder == name_of(walk.file_) ? walk.path_ : holder, name, "HDF5_EXT_PREFIX", "");
             return 0;
         } catch (...) {
             walk.refusal_ = std::current_exception();
@@ -139,10 +161,11 @@ private:
         if (!dataset.is_open()) return false;
         if (H5Dget_offset(dataset) != HADDR_UNDEF || is_chunked(dataset)) return true;
         const Hid holder(H5Iget_file_id(dataset));
-        const std::filesystem::path path = path_of(holder);
+        const std::filesystem::path path = path_of(holder, Hid(H5Fget_access_plist(holder)));
         std::error_code ignored;
         if (!seen_.emplace(std::filesystem::weakly_canonical(path, ignored), name).second) return true;
-        for (const VirtualSource& source : sources_of(dataset)) visit(holder, path, source);
+        for (VirtualSource& source : sources_in(Hid::if_valid(H5Dget_create_plist(dataset))))
+            visit(holder, path, source);
         return true;
     }
 
@@ -155,27 +178,30 @@ private:
                      const std::string& dataset) {
         if (file == ".") return visit_dataset(holder, dataset);
         const auto found = find(path, file, "HDF5_VDS_PREFIX", prefix_);
-        const Hid source = found ? Hid::if_valid(H5Fopen(found->c_str(), intent_, fapl_)) : Hid();
+        const Hid source = found ? Hid::if_valid(H5Fopen(found->c_str(), intent_, source_fapl_)) : Hid();
         return source.is_open() && visit_dataset(source, dataset);
     }
 
-    void visit(hid_t holder, const std::filesystem::path& path, const VirtualSource& source) {
+    bool visit(hid_t holder, const std::filesystem::path& path, VirtualSource& source) {
         const auto names = [&](unsigned block) {
             return std::pair(name_for_block(source.file, block), name_for_block(source.dataset, block));
         };
-        for (unsigned block = 0; block == 0 || names(block) != names(0); ++block) {
+        for (unsigned& block = source.next_block;; ++block) {
             const auto [file, dataset] = names(block);
             // A series ends at its first missing file, which is no store for having a name like the others.
             std::error_code ignored;
             if (block > 0 && has_suffix(file, ".zarr") && !std::filesystem::exists(path.parent_path() / file, ignored))
-                return;
-            if (!visit_block(holder, path, file, dataset)) return;
+                return false;
+            if (!visit_block(holder, path, file, dataset)) return false;
+            if (!source.is_unlimited || names(0) == names(1)) return true;
         }
     }
 
+    Hid sec2_ = sec2_access();
     Hid file_;
     Hid fapl_;
     Hid dapl_;
+    Hid source_fapl_;
     unsigned intent_ = 0;
     std::string prefix_;
     std::filesystem::path path_;
@@ -198,32 +224,70 @@ bool may_be_virtual(void* raw) {
     return true;
 }
 
-Hid second_id_of(const Handle& dataset) {
-    const H5VL_loc_params_t here{H5I_DATASET, H5VL_OBJECT_BY_NAME, {.loc_by_name = {".", H5P_LINK_ACCESS_DEFAULT}}};
-    H5VL_dataset_get_args_t access{H5VL_DATASET_GET_DAPL, {}};
-    check(native().dataset_cls.get(dataset.raw, &access, H5P_DATASET_XFER_DEFAULT, nullptr));
-    const Hid dapl(access.args.get_dapl.dapl_id);
-    return register_plain(check(native().dataset_cls.open(dataset.raw, &here, ".", dapl, H5P_DEFAULT, nullptr)),
-                          H5I_DATASET);
+Hid creation_list_at(void* raw) {
+    H5VL_dataset_get_args_t args{H5VL_DATASET_GET_DCPL, {}};
+    const herr_t status = native().dataset_cls.get(raw, &args, H5P_DATASET_XFER_DEFAULT, nullptr);
+    return status < 0 ? Hid() : Hid(args.args.get_dcpl.dcpl_id);
+}
+
+Hid access_list_at(void* raw) {
+    H5VL_dataset_get_args_t args{H5VL_DATASET_GET_DAPL, {}};
+    check(native().dataset_cls.get(raw, &args, H5P_DATASET_XFER_DEFAULT, nullptr));
+    return Hid(args.args.get_dapl.dapl_id);
+}
+
+void* file_above(void* raw) {
+    void* file = nullptr;
+    H5VL_object_get_args_t args{H5VL_OBJECT_GET_FILE, {.get_file = {&file}}};
+    const H5VL_loc_params_t dataset = at_self(H5I_DATASET);
+    check(native().object_cls.get(raw, &dataset, &args, H5P_DEFAULT, nullptr));
+    return file;
+}
+
+Hid root_above(void* raw) {
+    const H5VL_loc_params_t top = at_self(H5I_FILE);
+    void* root = native().group_cls.open(file_above(raw), &top, ".", H5P_DEFAULT, H5P_DEFAULT, nullptr);
+    return register_plain(check(root), H5I_GROUP);
+}
+
+/// h5py opens a dataset anew for each `file[name]`, so the last few of read-only files are remembered.
+std::shared_ptr<UncheckedSources> unchecked_sources_of(void* raw) {
+    constexpr std::size_t most_remembered = 16;
+    using Key = std::pair<unsigned long, haddr_t>;
+    using Remembered = std::deque<std::pair<Key, std::shared_ptr<UncheckedSources>>>;
+    static Remembered& remembered = *new Remembered();
+    const H5O_info2_t info = basic_info(raw, H5I_DATASET);
+    const Key key{info.fileno, address_of(info.token)};
+    const auto found = std::ranges::find(remembered, key, &Remembered::value_type::first);
+    if (found != remembered.end()) return found->second;
+
+    const Quiet quiet;
+    auto sources = std::make_shared<UncheckedSources>(UncheckedSources{sources_in(creation_list_at(raw))});
+    unsigned intent = 0;
+    H5VL_file_get_args_t args{H5VL_FILE_GET_INTENT, {.get_intent = {&intent}}};
+    check(native().file_cls.get(file_above(raw), &args, H5P_DEFAULT, nullptr));
+    if (!sources->empty() && (intent & H5F_ACC_RDWR) == 0) remembered.emplace_front(key, sources);
+    if (remembered.size() > most_remembered) remembered.pop_back();
+    return sources;
+}
+
+/// Null unless the object is a virtual dataset of an ordinary file, with sources that were not found yet.
+UncheckedSources* sources_to_check(void* object) {
+    Handle* handle = as_handle(object);
+    if (handle == nullptr || handle->file || handle->has_checked_sources) return nullptr;
+    if (!handle->unchecked_sources && may_be_virtual(handle->raw))
+        handle->unchecked_sources = unchecked_sources_of(handle->raw);
+    handle->has_checked_sources = !handle->unchecked_sources || handle->unchecked_sources->empty();
+    return handle->has_checked_sources ? nullptr : handle->unchecked_sources.get();
 }
 
 template <class Touches>
-void check_sources(void* object, const Touches& touches) {
-    Handle* handle = as_handle(object);
-    if (handle == nullptr || handle->file || handle->has_checked_sources) return;
-    handle->has_checked_sources = !handle->unchecked_sources && !may_be_virtual(handle->raw);
-    if (handle->has_checked_sources) return;
-    const Quiet quiet;
-    if (!handle->unchecked_sources)
-        handle->unchecked_sources = std::make_shared<UncheckedSources>(sources_of(second_id_of(*handle)));
-    UncheckedSources& sources = *handle->unchecked_sources;
+void check_sources(void* raw, UncheckedSources& sources, const Touches& touches) {
     const auto touched = std::ranges::partition(sources, std::not_fn(touches));
-    if (!touched.empty()) {
-        SourceWalk walk(second_id_of(*handle));
-        for (const VirtualSource& source : touched) walk.visit(source);
-    }
-    sources.erase(touched.begin(), touched.end());
-    handle->has_checked_sources = sources.empty();
+    if (touched.empty()) return;
+    SourceWalk walk(root_above(raw), access_list_at(raw));
+    const auto found = std::ranges::partition(touched, [&](VirtualSource& source) { return !walk.visit(source); });
+    sources.erase(found.begin(), found.end());
 }
 
 herr_t read_and_check(std::size_t count, void** objects, hid_t* types, hid_t* memory_spaces, hid_t* file_spaces,
@@ -233,10 +297,16 @@ herr_t read_and_check(std::size_t count, void** objects, hid_t* types, hid_t* me
     return guarded(std::string_view(), [&] {
         const auto failure = status < 0 ? std::optional<LibraryError>(std::in_place) : std::nullopt;
         for (std::size_t at = 0; at < count; ++at) {
-            check_sources(objects[at], [space = file_spaces[at]](const VirtualSource& source) {
-                return source.low.empty() || space == H5S_ALL || space == H5S_PLIST ||
-                       H5Sselect_intersect_block(space, source.low.data(), source.high.data()) != 0;
-            });
+            UncheckedSources* sources = sources_to_check(objects[at]);
+            if (sources == nullptr) continue;
+            const Quiet quiet;
+            const hid_t space = file_spaces[at];
+            check_sources(
+                raw_of(objects[at]), *sources, [&, read = Bounds::around(space)](const VirtualSource& source) {
+                    const Bounds& box = source.box;
+                    return box.meets(read) && (box.low.empty() || read.low.empty() ||
+                                               H5Sselect_intersect_block(space, box.low.data(), box.high.data()) != 0);
+                });
         }
         if (failure) failure->restore();
         return status;
@@ -251,10 +321,15 @@ bool is_extensible(hid_t space) {
 
 herr_t get_and_check(void* object, H5VL_dataset_get_args_t* args, hid_t dxpl, void** request) noexcept {
     const herr_t status = inner_dataset_callbacks.get(object, args, dxpl, request);
-    if (status < 0 || args->op_type != H5VL_DATASET_GET_SPACE || in_store(object) != nullptr) return status;
+    const Handle* handle = as_handle(object);
+    if (status < 0 || args->op_type != H5VL_DATASET_GET_SPACE) return status;
+    if (handle == nullptr || handle->file || handle->has_checked_sources) return status;
     return guarded(std::string_view(), [&] {
         Hid space(args->args.get_space.space_id);
-        if (is_extensible(space)) check_sources(object, std::mem_fn(&VirtualSource::is_unlimited));
+        if (UncheckedSources* sources = is_extensible(space) ? sources_to_check(object) : nullptr) {
+            const Quiet quiet;
+            check_sources(raw_of(object), *sources, std::mem_fn(&VirtualSource::is_unlimited));
+        }
         space.release();
     });
 }
