@@ -20,7 +20,7 @@ constinit std::atomic<int> running_calls{0};
 constinit std::atomic<int> outstanding_requests{0};
 constinit std::atomic<HandlerState> handler_state{HandlerState::absent};
 constinit std::atomic<SignalClock::rep> first_sigint_at{0};  ///< 0: none in this call
-struct sigaction program_action;  ///< written only while our handler is not installed
+struct sigaction program_action;                             ///< written only while our handler is not installed
 
 /// A forked child has none of its parent's requests.
 [[maybe_unused]] const int forgets_requests_in_child =

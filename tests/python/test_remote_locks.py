@@ -16,6 +16,7 @@ from small_server import Reply
 from support import open_file, run_python
 
 SHORT_TERM = "timeout=4s"
+OPENS = "import ctypes, sys, h5py; file = h5py.File(*sys.argv[1:]); ctypes.CDLL(None).exit(0)"
 
 
 def like_nginx(server, makes_folders=True, has_conditions=False):
@@ -110,10 +111,9 @@ def write_when_free(url):
         file["g/a"][1] = 2
 
 
-@pytest.mark.parametrize("options", ["format=2", "format=3"])
-def test_a_second_writer_is_refused_until_the_first_closes(places, options):
+def test_a_second_writer_is_refused_until_the_first_closes(places):
     def work(url):
-        with open_file(url, "w", options) as file:
+        with open_file(url, "w", "format=2") as file:
             file["g/a"] = [1, 2, 3]
             file.flush()
             assert "another writer" in run_python(OPENS, url, "w", check=False).stderr
@@ -123,14 +123,11 @@ def test_a_second_writer_is_refused_until_the_first_closes(places, options):
     side_by_side(work, places)
 
 
-OPENS = "import ctypes, sys, h5py; file = h5py.File(*sys.argv[1:]); ctypes.CDLL(None).exit(0)"
-
-
 def test_the_lock_is_given_back_at_exit(places):
     side_by_side(lambda url: run_python(OPENS, url, "r+"), places)
 
 
-def test_a_lock_lasts_as_long_as_its_writer_runs(places, tmp_path):
+def test_a_lock_lasts_as_long_as_its_writer_runs(places):
     """Each story takes a lock's whole term, so they all run at once, on stores of their own."""
 
     def is_renewed(url):

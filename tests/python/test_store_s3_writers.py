@@ -219,7 +219,9 @@ def test_a_move_is_whole_or_says_that_it_is_not(bucket, fault):
 
 def test_a_move_is_taken_back_where_the_source_cannot_be_deleted(bucket):
     bucket.plant()
-    bucket.rule = lambda r: DENIED if r.method in ("DELETE", "POST") and b"g/" in r.path.encode() + r.body[50:] else None
+    bucket.rule = lambda r: (
+        DENIED if r.method in ("DELETE", "POST") and b"g/" in r.path.encode() + r.body[50:] else None
+    )
     assert bucket.store.error("rename", "g", "h").startswith("denied")
     assert bucket.keys("g") == set(TREE) and not bucket.keys("h")
 

@@ -160,7 +160,9 @@ def test_expired_s3_keys_give_no_fill_values_and_new_ones_are_taken(sparse, host
     valid, keys = context.RawValue("c", b"1"), tmp_path / "keys"
     profile = "[default]\naws_access_key_id = a\naws_secret_access_key = b\naws_session_token = "
     expired = Reply(400 if code == "ExpiredToken" else 403, f"<Error><Code>{code}</Code></Error>".encode())
-    host.intercept = lambda request: expired if request.headers["x-amz-security-token"] != valid.value.decode() else None
+    host.intercept = lambda request: (
+        expired if request.headers["x-amz-security-token"] != valid.value.decode() else None
+    )
 
     @in_child
     def client():
@@ -192,7 +194,9 @@ def test_allow_lets_links_lead_below_its_prefixes(host, url, serve, tmp_path):
         (tmp_path / folder).mkdir()
         with h5py.File(tmp_path / folder / "x.zarr", "w") as file:
             file["a"] = 1
-    refused = [f"{other.url}/{path}/x.zarr" for path in ("opened", "open/../opened", "open/%2e%2E/opened", "open/..%2fopened")]
+    refused = [
+        f"{other.url}/{path}/x.zarr" for path in ("opened", "open/../opened", "open/%2e%2E/opened", "open/..%2fopened")
+    ]
     refused += [f"file://{tmp_path}/open/x.zarr"]
     with h5py.File(tmp_path / "test.zarr", "w") as file:
         file.update({str(number): h5py.ExternalLink(target, "/a") for number, target in enumerate(refused)})
@@ -210,7 +214,7 @@ def test_allow_lets_links_lead_below_its_prefixes(host, url, serve, tmp_path):
 
 
 def interrupt_on(server, is_wanted, reply=None):
-    """While the returned value holds a process's id, a wanted request sends it one SIGINT, and gets no use of an answer."""
+    """While the returned value holds a process's id, wanted requests stall, and the first sends it SIGINT."""
     victim, is_sent = context.RawValue("i", 0), []
 
     def stall(request):

@@ -89,11 +89,16 @@ void HttpService::send(Request request, Done done) {
     first.final_status = status::server_error;
     // `this` lives on in each request that is in flight.
     Service::send(std::move(first), [this, request, done = std::move(done)](Response response) {
-        if (!lacks_folder(response) && response.status != status::server_error) return done(std::move(response));
-        make_folder(parent_of(request.target.key), [this, request, done](const Response& made) {
+        const bool is_server_error = response.status == status::server_error;
+        if (!lacks_folder(response) && !is_server_error) return done(std::move(response));
+        make_folder(parent_of(request.target.key), [this, request, done, is_server_error](const Response& made) {
             if (made.error) return done({.error = made.error});
-            if (!lacks_folder(made)) return Service::send(request, done);
-            const Error error(Fault::not_found, describe(request) + no_parent_folder);
+            // A server with no MKCOL may answer that with 404, and its 500 was then a passing fault.
+            const bool has_no_parent = is_server_error ? made.status == status::conflict : lacks_folder(made);
+            if (!has_no_parent) return Service::send(request, done);
+            const Error error(
+                Fault::not_found,
+                describe(request) + " failed: the store's parent folder does not exist, or the host takes no uploads");
             done({.error = std::make_exception_ptr(error)});
         });
     });

@@ -39,9 +39,6 @@ private:
     std::function<bool()> holds_lock_;
 };
 
-inline constexpr const char* no_parent_folder =
-    " failed: the store's parent folder does not exist, or the host takes no uploads";
-
 /// Whether a server refused to make a key or a folder because the folder above it does not exist.
 inline bool lacks_folder(const Response& response) { return response.is({status::not_found, status::conflict}); }
 

@@ -133,14 +133,21 @@ private:
     void add_dotted_keys(const std::string& folder, std::vector<Entry>& entries) {
         if (std::ranges::any_of(entries, [](const Entry& entry) { return entry.name[0] == '.'; })) lists_dotted_ = true;
         if (lists_dotted_ || has_entry(entries, "zarr.json")) return;
+        std::ranges::move(dotted_keys_in(folder), std::back_inserter(entries));
+    }
+
+    /// Many servers are set to forbid all such names, so that counts as absent.
+    std::vector<Entry> dotted_keys_in(const std::string& folder) {
+        std::vector<Entry> keys;
         const auto head = [&](const std::string& name) { return Request{"HEAD", {join_key(folder, name)}}; };
         const auto add = [&](const Request& request, const Response& response) {
             if (response.is({status::not_found, status::forbidden})) return;
             http_->require(request, response);
             const std::uint64_t size = leading_number(response.header("content-length")).value_or(0);
-            entries.push_back({last_name_of(request.target.key), false, size});
+            keys.push_back({last_name_of(request.target.key), false, size});
         };
         http_->exchange_each(std::vector<std::string>(dotted_keys.begin(), dotted_keys.end()), head, add);
+        return keys;
     }
 
     std::vector<Entry> entries_in(const Request& request, const Response& response) {
@@ -177,7 +184,8 @@ private:
     }
 
     bool has_document(const std::string& folder) {
-        return std::ranges::any_of(document_names, [&](const char* name) { return exists(join_key(folder, name)); });
+        return exists(join_key(folder, "zarr.json")) ||
+               std::ranges::any_of(dotted_keys_in(folder), is_document_name, &Entry::name);
     }
 
     std::shared_ptr<HttpService> http_;

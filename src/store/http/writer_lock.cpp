@@ -17,6 +17,18 @@ struct WriterLocks {
     std::map<std::string, std::weak_ptr<WriterLock>> by_url;
 };
 
+/// The folder comes before the lock in it: nginx keeps a lock that it failed to make for want of one.
+void make_root(HttpService& http) {
+    const Request request{.method = "MKCOL"};
+    const Response made = http.exchange(request);
+    if (is_passing_fault(made) || made.status == status::unauthorized) http.require(request, made);
+    if (made.status != status::conflict) return;
+    // The folder above is missing too. nginx may be set to make all that a PUT needs.
+    const std::string scratch = writer_prefix + random_token();
+    http.demand({.method = "PUT", .target = Get{scratch}});
+    http.try_upkeep({.method = "DELETE", .target = Get{scratch}});
+}
+
 }  // namespace
 
 WriterLock::WriterLock(std::shared_ptr<HttpService> http) : http_(std::move(http)), process_(::getpid()) {}
@@ -64,12 +76,7 @@ void WriterLock::hold() {
 }
 
 void WriterLock::acquire() {
-    // nginx keeps a lock that it failed to make for want of the folder, so the folder comes first.
-    const Request make_root{.method = "MKCOL"};
-    const Response made = http_->exchange(make_root);
-    if (is_passing_fault(made) || made.status == status::unauthorized) http_->require(make_root, made);
-    if (made.status == status::conflict) fail(Fault::not_found, describe(make_root), no_parent_folder);
-
+    make_root(*http_);
     const auto timeout = std::chrono::ceil<std::chrono::seconds>(http_->options().timeout);
     const std::chrono::seconds term = std::clamp(timeout, shortest_lock_term, longest_lock_term);
     for (std::unique_ptr<LockMethod>& method :

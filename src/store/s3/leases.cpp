@@ -203,6 +203,11 @@ Leases::Verdict Leases::remove_dead(const Suspect& suspect) {
     return Verdict::dead;
 }
 
+void Leases::sweep(const std::string& key) {
+    const Response head = s3_->exchange({.method = "HEAD", .target = Get{key}, .is_upkeep = true});
+    if (head.succeeded() && is_long_silent(head)) s3_->try_upkeep({.method = "DELETE", .target = Get{key}});
+}
+
 LeaseHolders Leases::holders(const std::string& name) {
     constexpr std::chrono::milliseconds longest_pause{400};
     LeaseHolders found;

@@ -25,6 +25,9 @@ public:
 
     std::unique_ptr<Lease> take(const std::string& name);
     LeaseHolders holders(const std::string& name);
+    /// Deletes a writer's key in the root if it is long dead. A heartbeat outlives its leases if their array is
+    /// deleted.
+    void sweep(const std::string& key);
 
 private:
     class Holder;

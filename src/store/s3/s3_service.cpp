@@ -47,10 +47,12 @@ Route S3Service::route(const Request& request) {
 }
 
 bool S3Service::reread_credentials(const Response& response) {
-    if (settings_.access_key.empty() || s3_error_code(response) == "AccessDenied") return false;
+    // Only temporary keys turn into ones that are simply denied.
+    const bool is_lasting_denial = settings_.session_token.empty() && s3_error_code(response) == "AccessDenied";
+    if (settings_.access_key.empty() || is_lasting_denial) return false;
     S3Settings fresh;
     try {
-        fresh = S3Settings::from_environment();
+        fresh = S3Settings::from_environment(settings_.profile);
     } catch (const Error&) {
         return false;  // the file may be half written
     }

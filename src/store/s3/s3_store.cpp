@@ -23,6 +23,7 @@ public:
 
     void begin_writing() override {
         if (!is_alone()) set_conditions(learn_conditions(s3_));
+        is_writing_ = true;
     }
 
     std::unique_ptr<Lease> take_lease(const std::string& name) override {
@@ -36,7 +37,11 @@ public:
     }
 
     std::vector<Entry> list(const std::string& folder) override {
-        return entries_of(list_objects(s3_, folder, false), [](const Entry& entry) {
+        const std::vector<Object> objects = list_objects(s3_, folder, false);
+        for (const Object& object : objects) {
+            if (is_writing_ && folder.empty() && object.name.starts_with(writer_prefix)) leases_.sweep(object.name);
+        }
+        return entries_of(objects, [](const Entry& entry) {
             return !entry.name.empty() && !is_writer_path(entry.name, entry.is_folder);
         });
     }
@@ -75,6 +80,7 @@ private:
 
     S3Service& s3_;
     Leases leases_;
+    std::atomic<bool> is_writing_ = false;
 };
 
 }  // namespace

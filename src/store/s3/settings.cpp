@@ -40,10 +40,8 @@ IniFile read_aws_file(const char* variable, const char* usual_name) {
     return sections;
 }
 
-/// The chosen profile's settings from both files, with those of its "services" section.
-IniSection read_profile() {
-    const std::string chosen = environment({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"});
-    const std::string name = chosen.empty() ? "default" : chosen;
+/// A profile's settings from both files, with those of its "services" section.
+IniSection read_profile(const std::string& name) {
     IniFile credentials = read_aws_file("AWS_SHARED_CREDENTIALS_FILE", "credentials");
     IniFile config = read_aws_file("AWS_CONFIG_FILE", "config");
     if (name != "default" && !credentials.contains(name) && !config.contains("profile " + name)) {
@@ -88,13 +86,15 @@ bool is_host_label(const std::string& text) {
     return !text.empty() && text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string::npos;
 }
 
-S3Settings S3Settings::from_environment() {
-    IniSection profile = read_profile();
+S3Settings S3Settings::from_environment(const std::string& profile_name) {
+    S3Settings settings;
+    settings.profile = profile_name.empty() ? environment({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"}) : profile_name;
+    if (settings.profile.empty()) settings.profile = "default";
+    IniSection profile = read_profile(settings.profile);
     const auto setting = [&](std::initializer_list<const char*> variables, const char* key) {
         const std::string value = environment(variables);
         return value.empty() ? profile[key] : value;
     };
-    S3Settings settings;
     choose_credentials(settings, profile);
     settings.ca_file = setting({"AWS_CA_BUNDLE"}, "ca_bundle");
     settings.region = setting({"AWS_REGION", "AWS_DEFAULT_REGION"}, "region");

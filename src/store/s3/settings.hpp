@@ -12,10 +12,12 @@ struct S3Settings {
     std::string region;
     std::string endpoint;  ///< empty: AWS itself
     std::string ca_file;
+    std::string profile;
     std::string why_anonymous;  ///< for messages
 
     /// From the AWS_* variables, and then the profile files. No metadata service is asked, and no program run.
-    static S3Settings from_environment();
+    /// `profile_name`, if given, takes the place of AWS_PROFILE.
+    static S3Settings from_environment(const std::string& profile_name = "");
 
     /// The bucket's URL, with a trailing slash.
     [[nodiscard]] std::string bucket_url(const std::string& bucket) const;

@@ -4,7 +4,7 @@
 
 #include "store/helpers.hpp"
 #include "store/open.hpp"
-#include "store/s3/settings.hpp"
+#include "store/s3/s3_service.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace h5zarr::testing {
@@ -39,6 +39,25 @@ TEST_CASE("a link from a remote store stays on its host or in its bucket") {
         CHECK(fault_of([&] { resolve_remote_link("https://h/x.zarr", target, {}); }) == Fault::denied);
     }
     CHECK(fault_of([] { resolve_remote_link("s3://b/x", "s3://c/x", {}); }) == Fault::denied);
+}
+
+TEST_CASE("allow adds the places below its prefixes") {
+    const Options options{.allow = {"https://a/data", "s3://b/", "file:///"}};
+    for (const char* target : {"https://a/data", "https://A:443/data/x.zarr", "s3://b/y"}) {
+        CHECK(resolve_remote_link("https://h/x.zarr", target, options) == target);
+    }
+    for (const char* target : {"https://a/database", "https://a.evil/data", "http://a/data", "https://a/data/../x",
+                               "https://a/data/%252e%252e/x", "https://a/data/..;/x", "s3://bb/y", "file:///x"}) {
+        CHECK(fault_of([&] { resolve_remote_link("https://h/x.zarr", target, options); }) == Fault::denied);
+    }
+}
+
+TEST_CASE("libcurl 8.14 to 8.18 cannot sign a plus in a query") {
+    for (const unsigned version : {0x080e00U, 0x081201U}) {
+        CHECK(remote::is_signed_wrongly("prefix=a%2Bb", version));
+        CHECK(!remote::is_signed_wrongly("prefix=a%20b", version));
+    }
+    for (const unsigned version : {0x080d00U, 0x081300U}) CHECK(!remote::is_signed_wrongly("prefix=a%2Bb", version));
 }
 
 TEST_CASE("a bucket's URL follows from its region, or from the endpoint") {
