@@ -62,7 +62,12 @@ public:
     }
 
     void release() override {
-        http_.try_upkeep({.method = "DELETE", .target = Get{key_}, .headers = {if_token()}});
+        Request removal{.method = "DELETE", .target = Get{key_}, .headers = {if_token()}, .is_upkeep = true};
+        if (const Response response = http_.exchange(removal); !response.succeeded() && !response.error) {
+            // Apache holds a token that names no URL against the folder too. Behind a proxy, ours is not the server's.
+            removal.headers = headers_to_delete();
+            http_.try_upkeep(std::move(removal));
+        }
         http_.try_upkeep({.method = "UNLOCK", .target = Get{key_}, .headers = {"Lock-Token: " + token_}});
     }
 
