@@ -23,6 +23,12 @@ bool has_terminated_text(const Type& type) {
            std::ranges::any_of(type.members, [](const Member& field) { return has_terminated_text(field.type); });
 }
 
+/// PyTables declares its strings terminated, but keeps any bytes in them, and its programs see them all.
+bool is_pytables(const File& file) {
+    constexpr const char* mark = "PYTABLES_FORMAT_VERSION";
+    return file.root->has_attribute(mark) || file.root->stored_attributes.contains(mark);
+}
+
 /// Zarr's `string` must be UTF-8, and HDF5's strings need not be. The array becomes `bytes` before it gets one that is
 /// not.
 void store_as_bytes(Handle& handle) {
@@ -133,7 +139,10 @@ StoredElements Converter::from_declared(Buffer elements, Index count) {
     }
     stored.bytes = Buffer(count * storage.type.size);
     if (storage.encoding == Encoding::packed) {
-        storage.pack(elements.data(), dataset_.type.size, count, stored.bytes.data());
+        const auto pack = [&](const Storage& way) {
+            way.pack(elements.data(), dataset_.type.size, count, stored.bytes.data());
+        };
+        is_pytables(*handle_.file) ? pack(storage.with_whole_strings()) : pack(storage);
         return stored;
     }
     for (Index at = 0; at < count; ++at) {

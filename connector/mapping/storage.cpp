@@ -140,6 +140,14 @@ bool Storage::reads_as_stored(std::size_t declared_size) const {
            std::ranges::find(moves, H5T_STR_SPACEPAD, &Move::padding) == moves.end();
 }
 
+Storage Storage::with_whole_strings() const {
+    Storage whole = *this;
+    for (Move& move : whole.moves) {
+        if (move.padding == H5T_STR_NULLTERM) move.padding = H5T_STR_NULLPAD;
+    }
+    return whole;
+}
+
 void Storage::pack(const std::byte* declared, std::size_t declared_size, Index count, std::byte* stored) const {
     for (; count > 0; --count, declared += declared_size, stored += type.size) {
         for (const Move& move : moves) {

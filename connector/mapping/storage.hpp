@@ -35,6 +35,9 @@ struct Storage {
     /// Whether stored elements are already as HDF5 wants them, even if `pack` must prepare new ones.
     [[nodiscard]] bool reads_as_stored(std::size_t declared_size) const;
 
+    /// This storage, but keeping what follows a string's terminator.
+    [[nodiscard]] Storage with_whole_strings() const;
+
     void pack(const std::byte* declared, std::size_t declared_size, Index count, std::byte* stored) const;
     void unpack(const std::byte* stored, Index count, std::byte* declared, std::size_t declared_size) const;
 };

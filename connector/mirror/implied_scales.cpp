@@ -123,13 +123,19 @@ void add_implied_scales(Mirror& mirror, Node& group) {
     for (Node* node : members) detect_copied_dimensions(mirror, *node);
     std::map<std::string, std::set<Index>> lengths;
     std::set<std::string> foreign;
-    for (const auto& [member_name, link] : group.links) {
-        if (link.target == nullptr || link.target->home != &link) continue;
-        for (std::size_t dim = 0; const auto& name : names_of(*link.target)) {
-            if (name) lengths[*name].insert(link.target->dataset->extent.shape[dim]);
-            if (name && link.target->dataset->has_foreign_names) foreign.insert(*name);
+    for (const Node* node : members) {
+        if (!node->dataset || holds_place_of_dimension(*node)) continue;
+        for (std::size_t dim = 0; const auto& name : names_of(*node)) {
+            if (name) lengths[*name].insert(node->dataset->extent.shape[dim]);
+            if (name && node->dataset->has_foreign_names) foreign.insert(*name);
             ++dim;
         }
+    }
+    // A dimension that nothing uses is still one.
+    for (const Node* node : members) {
+        if (!node->dataset || !node->dataset->has_foreign_names || !holds_place_of_dimension(*node)) continue;
+        lengths.try_emplace(node->home->name, std::set{node->dataset->extent.shape.front()});
+        foreign.insert(node->home->name);
     }
     for (const std::string& name : foreign) {
         const bool is_link_name =

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "codec/codec.hpp"
+#include "codec/fill_value.hpp"
 #include "codec/vlen.hpp"
 
 namespace h5zarr {
@@ -30,7 +31,7 @@ Stage first_stage(ChunkSpec chunk) {
     if (least > limit) {
         fail(Fault::unsupported, "a chunk of ", least, " bytes is larger than the limit of ", limit >> 30U, " GiB");
     }
-    if (!variable) chunk.fill.resize(chunk.type.size);
+    chunk.fill = compact_fill(chunk.type, std::move(chunk.fill));
     Stage stage{.chunk = std::move(chunk), .size = variable ? limit : least, .is_exact = !variable};
     if (variable) stage.packed_values = count;
     return stage;

@@ -34,7 +34,7 @@ inline constexpr std::uint64_t max_variable_chunk_bytes = std::uint64_t{2} << 30
 struct ChunkSpec {
     DataType type;
     Shape shape;
-    std::string fill;  ///< one element's bytes
+    std::string fill;  ///< one element's bytes; zeros at the end may be missing
 };
 
 /// The codecs of one chunk, parsed once. Immutable, so any thread may use it. Failures throw an Error that names

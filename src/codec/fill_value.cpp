@@ -1,8 +1,11 @@
 #include "codec/fill_value.hpp"
 
+#include <array>
+#include <atomic>
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <memory>
 
 #include "base/text.hpp"
 #include "codec/numbers.hpp"
@@ -150,6 +153,16 @@ std::string compact_fill(const DataType& type, std::string fill) {
     fill.resize(type.size <= max_whole_bytes ? type.size : fill.find_last_not_of('\0') + 1);
     fill.shrink_to_fit();
     return fill;
+}
+
+const std::byte* zero_element(std::size_t size) {
+    static auto* const blocks = new std::array<std::atomic<std::byte*>, std::numeric_limits<std::size_t>::digits>();
+    std::atomic<std::byte*>& shared = blocks->at(std::bit_width(size - 1));
+    if (shared == nullptr) {
+        auto block = std::make_unique<std::byte[]>(std::bit_ceil(size));  // NOLINT(*-avoid-c-arrays)
+        if (std::byte* none = nullptr; shared.compare_exchange_strong(none, block.get())) return block.release();
+    }
+    return shared;
 }
 
 std::string fill_from_json(const DataType& type, const Json& value, int /*format*/) {

@@ -15,5 +15,7 @@ std::string fill_from_json(const DataType& type, const Json& value, int format);
 
 /// A fill value as it is kept: a large element lacks the zeros at its end, so that listing arrays takes little memory.
 std::string compact_fill(const DataType& type, std::string fill);
+/// The zeros that an empty one stands for. They last as long as the process, and all arrays share them.
+const std::byte* zero_element(std::size_t size);
 
 }  // namespace h5zarr

@@ -71,7 +71,9 @@ public:
                 inner_.decode(encoded.subspan(slots[slot].offset, slots[slot].length), part.span());
                 place(slot, part.view(), inner_strides_, room, width);
             } else {
-                place(slot, bytes_of(shard_.fill), repeated, room, width);
+                std::string fill = shard_.fill;
+                fill.resize(width);
+                place(slot, bytes_of(fill), repeated, room, width);
             }
         }
         return room;

@@ -112,7 +112,12 @@ def test_listing_vast_arrays_takes_little_memory(store, kind):
         zarr.create_array(store, name=str(name), shape=(1,), dtype="i4", zarr_format=2, attributes=attributes)
         key = f"{name}/.zarray"
         Path(store, key).write_text(json.dumps(read_json(store, key) | VAST_ARRAYS[kind]))
-    assert growth_in_mib(store, "assert len([(a.shape, list(a.attrs)) for a in file.values()]) >= 20") < 50
+    assert (
+        growth_in_mib(
+            store, "assert len([(a.shape, list(a.attrs), a.id.get_storage_size()) for a in file.values()]) >= 20"
+        )
+        < 50
+    )
 
 
 def test_a_large_element_has_its_whole_fill_value(store):

@@ -53,6 +53,7 @@ def original(request, tmp_path_factory):
 def assert_hdf5_agrees(store, **group):
     expected = xr.load_dataset(store, engine="zarr", consolidated=False, **group)
     found = xr.load_dataset(store, engine="h5netcdf", **group)
+    assert "bnds_dim0" not in found.dims
     for name, variable in expected.variables.items():
         if variable.dims != ("bnds_dim0",):
             variable.attrs.pop("_hdf5", None)

@@ -64,6 +64,17 @@ def test_strings_that_are_not_utf8_make_an_array_of_bytes(store, native, options
         assert file["filled"].fillvalue == b"\xb0C"
 
 
+def test_pytables_keeps_any_bytes_in_its_strings(store):
+    digests, text = np.array([b"a\0b"], "S4"), h5t.C_S1.copy()
+    text.set_size(4)
+    with h5py.File(store, "w") as file:
+        file.attrs["PYTABLES_FORMAT_VERSION"] = np.bytes_("2.1")
+        h5d.create(file.id, b"a", text, h5s.create_simple((1,))).write(h5s.ALL, h5s.ALL, digests, text)
+    with h5py.File(store, "r+") as file:
+        h5d.create(file.id, b"b", text, h5s.create_simple((1,))).write(h5s.ALL, h5s.ALL, digests, text)
+    assert [array[0] for array in zarr.open_group(store, mode="r").array_values()] == [b"a\0b"] * 2
+
+
 def test_another_tools_string_array_refuses_them(store):
     zarr.create_array(store, name="a", shape=(2,), dtype=str)[:] = ["a", "b"]
     with h5py.File(store, "r+") as file, pytest.raises(OSError, match="not UTF-8"):

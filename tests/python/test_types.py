@@ -104,12 +104,19 @@ ODD_TYPES = {
     "terminated": lambda: (changed(h5t.C_S1, size=4, cset=h5t.CSET_UTF8), None),
     "array": lambda: (h5t.array_create(h5t.STD_I8LE, (2, 2)), None),
 }
+# A dataset keeps a string's text, and pads it as its type says.
+PADDED_TEXT = {
+    "space-padded": [b"\xff\xf4ab", b"    ", b" a  ", b"a\0b ", b"A   "],
+    "terminated": [b"\xff\xf4ab", b"", b" a  ", b"ab", b"A"],
+}
 
 
 @pytest.mark.parametrize("name", ODD_TYPES)
 def test_types_that_numpy_lacks(store, native, name):
     type_id, memory = ODD_TYPES[name]()
     values = np.array([-3000, -5, 0, 300, 0x20200041], memory or "i4")
+    if name in PADDED_TEXT:
+        values = np.array(PADDED_TEXT[name], "S4").view("i4")
     memory_type = h5t.py_create(values.dtype) if memory else type_id
     found = []
     for path in store, native:
