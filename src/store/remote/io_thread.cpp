@@ -183,13 +183,16 @@ private:
     Tasks ended_;
 };
 
+void close_gate() noexcept { fork_gate().lock(); }
+void open_gate() noexcept { fork_gate().unlock(); }
+
+void open_gate_in_child() noexcept {
+    IoThread::abandon_in_child();
+    open_gate();
+}
+
 /// Registered as the library loads, so that it runs after later handlers, which may still send requests.
-[[maybe_unused]] const int closes_gate_for_fork =
-    pthread_atfork([] { fork_gate().lock(); }, [] { fork_gate().unlock(); },
-                   [] {
-                       IoThread::abandon_in_child();
-                       fork_gate().unlock();
-                   });
+[[maybe_unused]] const int closes_gate_for_fork = pthread_atfork(close_gate, open_gate, open_gate_in_child);
 
 }  // namespace
 
