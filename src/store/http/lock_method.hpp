@@ -49,7 +49,7 @@ inline bool is_passing_fault(const Response& response) { return response.error |
 /// A lock's file as it is now; nothing where it is absent.
 inline std::optional<Response> read_lock_file(HttpService& http, const std::string& key, bool is_upkeep) {
     constexpr std::uint64_t size_limit = 4096;
-    const Request request{.target = {.key = key, .size_limit = size_limit},
+    const Request request{.target = Get{.key = key, .size_limit = size_limit},
                           .headers = {"Cache-Control: no-cache"},
                           .is_upkeep = is_upkeep};
     Response response = http.exchange(request);

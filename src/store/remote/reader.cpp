@@ -110,7 +110,7 @@ void Reader::add_size(const Request& request, unsigned attempt, Response part, c
 
 void Reader::judge_refusal(const Request& request, const Response& refusal, const Done& done) {
     std::unique_lock gate(fork_gate());
-    const Request probe{.target = {present_key_, {0, 1}}, .headers = {"Cache-Control: no-cache"}};
+    const Request probe{.target = Get{present_key_, {0, 1}}, .headers = {"Cache-Control: no-cache"}};
     gate.unlock();
     if (probe.target.key.empty()) return done({.status = status::not_found});
     const unsigned credentials = refusal.credentials_number;

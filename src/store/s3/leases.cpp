@@ -21,7 +21,7 @@ constexpr std::uint64_t lease_size_limit = 4096;
 
 /// Nothing where the key is absent.
 std::optional<Response> read_lease_key(S3Service& s3, const std::string& key) {
-    const Request request{.target = {.key = key, .size_limit = lease_size_limit},
+    const Request request{.target = Get{.key = key, .size_limit = lease_size_limit},
                           .headers = {"Cache-Control: no-cache"}};
     Response response = s3.exchange(request);
     if (s3.is_absent(response)) return std::nullopt;
