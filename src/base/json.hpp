@@ -4,6 +4,16 @@
 #include <string>
 #include <string_view>
 
+/// The library's own way to free a value first allocates a list of its items, to spare the stack. That is in a
+/// destructor, so with memory short it ends the process. Our values are at most `max_json_depth` deep, and recurse.
+template <>
+inline void nlohmann::json::json_value::destroy(value_t t) {
+    if (t == value_t::object) delete object;
+    if (t == value_t::array) delete array;
+    if (t == value_t::string) delete string;
+    if (t == value_t::binary) delete binary;
+}
+
 namespace h5zarr {
 
 using Json = nlohmann::json;

@@ -38,6 +38,24 @@ def test_a_memory_limit_gives_the_values_or_an_error(store):
         assert status in ((0,) if room >= 30 else (0, 1)), line
 
 
+@pytest.mark.parametrize("room", [30, 45, 65])
+def test_a_large_attribute_under_a_memory_limit(store, room):
+    source = """
+        import os, resource, sys, h5py, numpy as np
+        file = h5py.File(sys.argv[1], "w")
+        file.attrs["a"] = np.arange(1_000_000)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (int(sys.argv[2]) << 20), -1))
+        try:
+            file.flush()
+            print("stored", flush=True)
+        except RuntimeError as error:
+            print(error, flush=True)
+        os._exit(0)
+    """
+    assert re.search("stored|out of memory|bad_alloc|alloc.* fail", run_python(source, store, room, env=HERE).stdout)
+
+
 def test_with_no_thread_to_be_had_the_caller_does_the_work(store):
     source = """
         import ctypes, sys, h5py, numpy as np
