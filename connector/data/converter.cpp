@@ -26,7 +26,7 @@ bool has_terminated_text(const Type& type) {
 /// PyTables declares its strings terminated, but keeps any bytes in them, and its programs see them all.
 bool is_pytables(const File& file) {
     constexpr const char* mark = "PYTABLES_FORMAT_VERSION";
-    return file.root->has_attribute(mark) || file.root->stored_attributes.contains(mark);
+    return file.tree.root().has_attribute(mark) || file.tree.root().stored_attributes.contains(mark);
 }
 
 /// Zarr's `string` must be UTF-8, and HDF5's strings need not be. The array becomes `bytes` before it gets one that is
@@ -39,7 +39,7 @@ void store_as_bytes(Handle& handle) {
     if (node.draft) {
         retype_as_bytes(node.draft->document);
     } else {
-        handle.file->hierarchy->edit(stored_path(node), retype_as_bytes);
+        handle.file->edit_document(node, retype_as_bytes);
         handle.file->hierarchy->flush();
     }
     dataset.storage.type.kind = Kind::bytes;

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "data/converter.hpp"
+#include "data/v2_fill.hpp"
+#include "format/nczarr.hpp"
 
 namespace h5zarr {
 namespace {
@@ -27,7 +29,22 @@ void set_mirror_extent(Handle& dataset, const hsize_t* shape) {
     check(native().dataset_cls.specific(dataset.raw, &arguments, H5P_DEFAULT, nullptr));
 }
 
-/// The shape after a resize has failed. A shrink can fail once its shape is stored.
+void resize_array(File& file, Node& node, const Shape& shape) {
+    Array& array = file.array_to_change(node);
+    array.resize(shape);
+    if (!file.is_parallel()) return;
+    // Any rank may fill the new rows, and overwrite another's, so they are stored now and belong to none.
+    try {
+        array.flush();
+    } catch (const Error&) {
+        if (std::ranges::equal(shape, node.dataset->extent.shape, std::greater_equal<>()))
+            array.assume_shape(node.dataset->extent.shape);
+        throw;
+    }
+    array.assume_shape(shape);
+}
+
+/// The shape after a resize has failed. A shrink whose outcome is unknown has its new one.
 Shape leaders_shape(Team& team, const Dataset& dataset) {
     Shape shape = dataset.array ? dataset.array->metadata().shape : dataset.extent.shape;
     const std::string told = team.broadcast(std::string(text_of(std::as_bytes(std::span(shape)))));
@@ -74,8 +91,9 @@ Hid creation_list_of(Handle& dataset) {
     const hid_t type = declared_type(dataset);
     Elements fill(type, 1);
     if (creation.fill == H5D_FILL_VALUE_USER_DEFINED) {
-        StoredElements stored{Buffer::copy_of(bytes_of(mapping.metadata.fill)), {}};
-        if (mapping.storage.type.is_variable()) stored.values = {mapping.metadata.fill};
+        const std::string value = mapping.fill_value();
+        StoredElements stored{Buffer::copy_of(bytes_of(value)), {}};
+        if (mapping.storage.type.is_variable()) stored.values = {value};
         Converter(dataset, type, H5P_DEFAULT).from_stored(std::move(stored), 1, fill.at(0));
     }
     check(H5Pset_fill_value(list, type, creation.fill == H5D_FILL_VALUE_UNDEFINED ? nullptr : fill.at(0)));
@@ -116,15 +134,17 @@ void resize_dataset(Handle& dataset, const hsize_t* shape) {
     Extent& extent = node.dataset->extent;
     const Shape wanted(shape, shape + extent.shape.size());
     file.require_writable();
+    if (wanted != extent.shape && file.is_nczarr()) refuse_in_nczarr("resizing a dataset");
     // The mirror refuses what native HDF5 refuses.
     set_mirror_extent(dataset, shape);
     if (wanted == extent.shape) return;
     std::exception_ptr failure;
     try {
+        if (!std::ranges::equal(wanted, extent.shape, std::less_equal<>())) restore_fill_value(file, node);
         checked_product(volume(wanted), node.dataset->type.size);
         file.team->together([] {});  // no rank is still in an earlier transfer
         file.team->together([&] {
-            if (file.team->leads() && !node.is_synthetic) file.array_to_change(node).resize(wanted);
+            if (file.team->leads() && !node.is_synthetic) resize_array(file, node, wanted);
         });
     } catch (const std::exception&) {
         failure = std::current_exception();

@@ -158,12 +158,13 @@ private:
 bool fill_draft(const TransferCall& call, const void* in) {
     constexpr Index max_draft_bytes = 32 << 20;
     const Node& node = *call.dataset.node;
-    if (!node.draft || node.draft->elements || call.file_space != H5S_ALL || call.memory_space != H5S_ALL) return false;
+    if (!node.draft || node.dataset->draft_elements || call.file_space != H5S_ALL || call.memory_space != H5S_ALL)
+        return false;
     const Dataset& dataset = *node.dataset;
     const Index count = dataset.extent.size();
     if (in == nullptr || count == 0 || count > max_draft_bytes / dataset.type.size) return false;
     if (leaves_fields(Type::of(call.memory_type), dataset.type)) return false;
-    node.draft->elements =
+    node.dataset->draft_elements =
         Converter(call.dataset, call.memory_type, call.dxpl).to_stored(static_cast<const std::byte*>(in), count, {});
     return true;
 }

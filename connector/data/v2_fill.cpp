@@ -57,13 +57,13 @@ void hide_fill_value(Mirror& mirror, Node& node) {
     if (masked == fill || (!attribute && fill_to_json(array.type, array.fill, 2) == "NaN")) return;
 
     // Storing chunks shows in HDF5's chunk queries, so it is done only for datasets that follow netCDF's conventions.
-    load_attributes(mirror, *file.root);
+    load_attributes(mirror, file.tree.root());
     const std::vector<StoredChunk> stored = file.array_of(node).stored_chunks();
     const bool is_complete = stored.size() >= chunk_count(array.shape, array.chunk_shape);
     const bool is_netcdf = attribute || attribute_owner(file, node).is_netcdf || node.has_attribute("DIMENSION_LIST");
     if (!is_complete && !(is_netcdf && is_worth_completing(array, stored.size()))) return;
     store_absent_chunks(file, node, stored);
-    file.hierarchy->edit(stored_path(node), [&](Document& document) {
+    file.edit_document(node, [&](Document& document) {
         if (parse_shape(document) != array.shape) return;  // another writer has resized it
         Json note = read_note(document.attributes);
         note["hidden_fill"] = {{"dtype", numpy_type_to_json(array.type)}, {"value", fill}};
@@ -80,7 +80,7 @@ void hide_fill_values(Mirror& mirror) {
     file.team->together([&] {
         if (!file.team->leads()) return;
         std::vector<std::shared_ptr<Node>> changed;
-        for (const auto& [address, node] : file.by_address) {
+        for (const auto& node : file.tree.nodes()) {
             const Dataset* dataset = node->dataset.get();
             if (dataset == nullptr || node->failure || node->draft) continue;
             // Writing to another tool's array leaves its `fill_value` as that tool meant it.
@@ -114,7 +114,7 @@ void restore_fill_value(File& file, Node& node) {
         if (!file.team->leads()) return;
         // zarr-python stores no chunk that is all zeros.
         store_absent_chunks(file, node, file.array_of(node).stored_chunks());
-        file.hierarchy->edit(stored_path(node), [&](Document& document) {
+        file.edit_document(node, [&](Document& document) {
             document.metadata["fill_value"] = fill_to_json(restored.type, restored.fill, 2);
         });
     });

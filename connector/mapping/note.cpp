@@ -135,7 +135,7 @@ bool is_cut_key(const std::string& key) {
     return key.starts_with(escape_prefix) && key.size() > cut_key_bytes && key.substr(cut_key_bytes, 2) == "--";
 }
 
-std::string new_unlinked_key() { return concat(unlinked_prefix, random_id()); }
+std::string unlinked_key(const std::string& id) { return concat(unlinked_prefix, id); }
 
 bool is_unlinked_key(const std::string& key) { return key.starts_with(unlinked_prefix); }
 

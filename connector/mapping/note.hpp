@@ -40,7 +40,7 @@ bool is_cut_key(const std::string& key);
 bool is_possible_key(const std::string& name);
 
 /// Keys of the groups at the root that hold objects to which no link leads.
-std::string new_unlinked_key();
+std::string unlinked_key(const std::string& id);
 bool is_unlinked_key(const std::string& key);
 
 /// 16 random hexadecimal digits.

@@ -193,7 +193,7 @@ AttributeOwner attribute_owner(const File& file, const Node& node) {
         owner.array = &node.dataset->metadata;
         owner.is_foreign = node.dataset->is_foreign;
     }
-    owner.is_netcdf = file.root->has_attribute("_NCProperties") || node.has_attribute("_Netcdf4Coordinates") ||
+    owner.is_netcdf = file.tree.root().has_attribute("_NCProperties") || node.has_attribute("_Netcdf4Coordinates") ||
                       node.has_attribute("_Netcdf4Dimid");
     return owner;
 }
@@ -218,8 +218,8 @@ std::string named_type_id(File& file, hid_t type) {
     if (check(H5Tcommitted(type)) == 0) return "";
     H5O_info2_t info{};
     check(H5Oget_info3(type, &info, H5O_INFO_BASIC));
-    const auto found = file.by_address.find(address_of(info.token));
-    return info.fileno == file.fileno && found != file.by_address.end() ? file.id_of(*found->second) : "";
+    Node* const found = file.tree.find(address_of(info.token));
+    return info.fileno == file.fileno && found != nullptr ? file.id_of(*found) : "";
 }
 
 }  // namespace h5zarr

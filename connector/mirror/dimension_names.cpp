@@ -166,7 +166,7 @@ bool names_dimensions(const std::string& attribute) {
 
 void update_dimension_names(Mirror& mirror) {
     Namer namer(mirror);
-    for (const auto& node : std::vector(mirror.file.unsaved.begin(), mirror.file.unsaved.end())) {
+    for (const auto& node : mirror.file.unsaved.metadata.all()) {
         if (node->has_changed_dimensions) namer.reconsider(*node);
     }
     namer.finish();

@@ -75,7 +75,7 @@ Handle* wrap(void* raw, H5I_type_t type) {
     const auto found = open_files().find(info.fileno);
     if (found == open_files().end()) return new Handle(raw, type);
     const auto file = found->second.lock();
-    return new Handle(raw, type, file, &file->node_at(address_of(info.token)));
+    return new Handle(raw, type, file, &file->tree.node_at(address_of(info.token)));
 }
 
 Hid register_plain(void* raw, H5I_type_t type) {

@@ -26,8 +26,7 @@ struct Handle {
     std::shared_ptr<File> file;
     std::shared_ptr<Node> node;   ///< for a file its root, for an attribute its owner
     bool is_opened_file = false;  ///< by the program, not by HDF5 on its way to something else
-    bool has_failed_to_close = false;
-    Hid declared_type;  ///< of a dataset, made on first use
+    Hid declared_type;            ///< of a dataset, made on first use
     /// Of a dataset in an ordinary file: whether it is known to have no store as a virtual source, and until then the
     /// sources that are still to be looked at.
     bool has_checked_sources = false;

@@ -98,7 +98,8 @@ void add_dimension_only_scale(Mirror& mirror, Node& group, const std::string& na
     node->is_synthetic = node->dataset->has_foreign_names = true;
     const Link link{.parent = &group, .name = name, .key = member_key(name, file.format()), .target = node};
     mirror.insert(link);
-    node->home = &file.attach(link);
+    node->dataset->origin.source = ArrayOrigin::Source::implied;
+    file.tree.add_loaded(link, true);
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ Link* loaded_key(const File& file, Node& group, const std::string& key) {
 Link* enter(Mirror& mirror, StoredMember& found) {
     Link& link = found.link;
     if (found.is_record && link.type == H5L_TYPE_HARD) {
-        for (const std::string& id : mirror.file.table.ids_at(link_path(link))) {
+        for (const std::string& id : mirror.file.tree.table().ids_at(link_path(link))) {
             if (link.target == nullptr) link.target = resolve_id(mirror, id);
         }
         if (link.target == nullptr) return nullptr;
@@ -38,12 +38,12 @@ Link* enter(Mirror& mirror, StoredMember& found) {
     if (Link* known = loaded_link(*link.parent, link.name)) return known;
     if (found.is_record) {
         mirror.insert(link);
-        return &mirror.file.attach(link);
+        return &mirror.file.tree.add_loaded(link, false);
     }
     const auto [node, id] = make_node(mirror, found, type != nullptr && type->kind == NodeKind::type ? type : nullptr);
     link.target = node;
     mirror.insert(link);
-    node->home = &mirror.file.attach(link);
+    mirror.file.tree.add_loaded(link, true);
     mirror.file.awaiting_links.push_back(node->shared_from_this());
     return node->home;
 }
@@ -57,37 +57,39 @@ bool has_hidden_child(File& file, Node& group) {
 
 std::optional<StoredMember> probe(File& file, Node& group, const std::string& key) {
     if (auto found = read_member(file, group, key)) return found;
-    return has_hidden_child(file, group) ? read_member(file, group, join_key(reserved_name, key)) : std::nullopt;
+    if (has_hidden_child(file, group)) {
+        if (auto found = read_member(file, group, join_key(reserved_name, key))) return found;
+    }
+    return find_unlisted_member(file, group, key);
 }
 
 /// The link with a key. With `homes_only`, a record is left unloaded: following it could lead back here.
 Link* find_key(Mirror& mirror, Node& group, const std::string& key, bool homes_only) {
     if (Link* known = loaded_key(mirror.file, group, key)) return known;
-    if (group.is_complete || group.kind != NodeKind::group) return nullptr;
+    if (group.kind != NodeKind::group || group.is_synthetic) return nullptr;
+    if (group.is_complete && mirror.file.hierarchy->has_exact_listings()) return nullptr;
     auto found = probe(mirror.file, group, key);
     return found && !(homes_only && found->is_record) ? enter(mirror, *found) : nullptr;
 }
 
-Node* home_target(const Link* link) {
-    return link != nullptr && link->target != nullptr && link->target->home == link ? link->target : nullptr;
-}
+Node* home_target(const Link* link) { return link != nullptr && link->is_home() ? link->target : nullptr; }
 
 /// An unlinked object that is open, or a named type that is kept for its users.
 Node* unlinked_at(Mirror& mirror, const std::string& path) {
-    for (Node* node : mirror.file.unlinked) {
+    for (Node* node : mirror.file.tree.unlinked()) {
         if (node->own_path == path) return node;
     }
-    auto found = read_member(mirror.file, *mirror.file.root, path);
+    auto found = read_member(mirror.file, mirror.file.tree.root(), path);
     if (!found || found->kind != NodeKind::type) return nullptr;
     const auto [node, id] = make_node(mirror, *found, nullptr);
     check(H5Oincr_refcount(id));
-    node->own_path = path;
+    Tree::place_unlinked(*node, path);
     return node;
 }
 
 /// The node whose home is at a path of the link table.
 Node* node_at_path(Mirror& mirror, const std::string& path) {
-    Node* node = mirror.file.root;
+    Node* node = &mirror.file.tree.root();
     for (std::size_t at = 0; at < path.size() && node != nullptr;) {
         std::size_t end = std::min(path.find('/', at), path.size());
         const std::string key = path.substr(at, end - at);
@@ -119,8 +121,10 @@ Node* resolve_id(Mirror& mirror, const std::string& id) {
     if (!file.resolving.insert(id).second) return nullptr;
     const std::shared_ptr<void> done(nullptr, [&](void*) { file.resolving.erase(id); });
     if (file.resolving.size() > max_depth) fail(Fault::damaged, "_hdf5: ids refer to each other too deeply");
-    for (const std::string& path : file.table.paths_of(id).value_or(std::vector<std::string>())) {
-        if (Node* node = node_at_path(mirror, path)) {
+    for (const std::string& path : file.tree.table().paths_of(id).value_or(std::vector<std::string>())) {
+        Node* node = node_at_path(mirror, path);
+        // Loading the node may have shown that the table was stale.
+        if (node != nullptr && std::ranges::count(file.tree.table().ids_at(path), id) > 0) {
             file.by_id[id] = node->weak_from_this();
             return node;
         }
@@ -163,6 +167,12 @@ void load_members(Mirror& mirror, Node& group) {
         return loaded_key(mirror.file, group, key.substr(key.rfind('/') + 1)) != nullptr;
     });
     std::vector<StoredMember> members = read_members(mirror.file, group, keys);
+    std::set<std::string> folders(keys.begin(), keys.end());
+    for (const StoredMember& found : members) folders.erase(found.link.key);
+    for (const std::string& key : folders) {
+        auto found = key.find('/') == std::string::npos ? read_implicit_group(mirror.file, group, key) : std::nullopt;
+        if (found) members.push_back(std::move(*found));
+    }
     // Where a killed move left a record beside a node, the node counts.
     std::set<std::string> in_the_open;
     for (const StoredMember& found : members) {
@@ -185,18 +195,34 @@ void load_awaited_links(Mirror& mirror) {
     while (!file.awaiting_links.empty()) {
         const auto node = file.awaiting_links.back();
         const std::string own = link_path(*node);
-        const std::vector<std::string> ids = file.table.ids_at(own);
+        const std::vector<std::string> ids = file.tree.table().ids_at(own);
         file.awaiting_links.pop_back();
         for (const std::string& id : ids) {
             if (file.by_id[id].expired()) file.by_id[id] = node;
-            for (const std::string& path : file.table.paths_of(id).value_or(std::vector<std::string>())) {
+            for (const std::string& path : file.tree.table().paths_of(id).value_or(std::vector<std::string>())) {
                 const std::size_t slash = path.rfind('/');
                 if (path == own || path.empty()) continue;
                 Node* group = node_at_path(mirror, slash == std::string::npos ? "" : path.substr(0, slash));
-                if (group != nullptr) find_key(mirror, *group, path.substr(slash + 1), false);
+                const std::string key = path.substr(slash + 1);
+                if (group == nullptr || loaded_key(file, *group, key) != nullptr) continue;
+                // Another writer may have added the link since the group was listed.
+                group->is_complete = group->is_synthetic;
+                if (group->has_hidden_child == false) group->has_hidden_child.reset();
+                find_key(mirror, *group, key, false);
             }
         }
     }
+}
+
+void load_links_within(Mirror& mirror, const Link& home) {
+    File& file = mirror.file;
+    file.tree.table().refresh();
+    std::set<std::string> ids;
+    for (const LinkTable::Entry& entry : file.tree.table().within(link_path(home))) ids.insert(entry.second);
+    for (const std::string& id : ids) {
+        if (Node* node = resolve_id(mirror, id)) file.awaiting_links.push_back(node->shared_from_this());
+    }
+    load_awaited_links(mirror);
 }
 
 Link* find_link(Mirror& mirror, Node& group, const std::string& name) {
@@ -220,7 +246,7 @@ void complete_group(Mirror& mirror, Node& group) {
     load_awaited_links(mirror);
     if (group.ordered_at < group.last_serial) {
         mirror.put_in_order(group);
-        group.ordered_at = mirror.file.serial;
+        group.ordered_at = group.last_serial;
     }
 }
 
@@ -238,7 +264,7 @@ std::vector<Node*> complete_subtree(Mirror& mirror, Node& top) {
 
 Node* find_by_id(Mirror& mirror, const std::string& id) {
     // Another writer may have given the id since we read the table.
-    if (!mirror.file.table.paths_of(id)) mirror.file.table.reload();
+    if (!mirror.file.tree.table().paths_of(id)) mirror.file.tree.table().unload();
     Node* node = resolve_id(mirror, id);
     load_awaited_links(mirror);
     return node;

@@ -22,6 +22,10 @@ Node* find_by_id(Mirror& mirror, const std::string& id);
 /// The same for the `named_type` of a dataset or attribute, which is empty if it has none.
 Node* find_named_type(Mirror& mirror, const std::string& id);
 
+/// Loads the nodes at and below a home that the link table lists now, with all their links: those decide what removing
+/// the home deletes.
+void load_links_within(Mirror& mirror, const Link& home);
+
 /// Loads the further hard links of the nodes that were loaded last. Each call here that loads a node ends with it. The
 /// root's links are awaited until then, or until its count of them is asked for.
 void load_awaited_links(Mirror& mirror);

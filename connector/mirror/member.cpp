@@ -7,19 +7,21 @@
 #include "mirror/attributes.hpp"
 #include "mirror/dimensions.hpp"
 #include "mirror/load.hpp"
-#include "tree/edit.hpp"
+#include "tree/record.hpp"
 
 namespace h5zarr {
 namespace {
 
 constexpr const char* root_array_name = "data";
 
-void interpret_document(const File& file, Document& document, StoredMember& found) {
+void interpret_document(const File& file, const Lookup& lookup, StoredMember& found) {
+    const Document& document = lookup.document.value();
     found.note = read_note_to_load(document.attributes, file.hierarchy->store());
     read_link_fields(found.note, found.link);
     if (document.is_array) {
         found.kind = NodeKind::dataset;
         found.mapping = DatasetMapping::for_stored(document, found.note, file.is_writable());
+        found.origin = ArrayOrigin::of(lookup, found.note);
         if (!found.mapping->creation.external.empty() && file.hierarchy->store().is_remote()) {
             fail(Fault::unsupported, "a remote store cannot keep data in external raw files");
         }
@@ -35,18 +37,34 @@ void set_comment(hid_t id, const Json& note) {
     if (note.contains("comment")) fits([&] { check(H5Oset_comment(id, text_from_json(note["comment"]).c_str())); });
 }
 
-bool is_same_array(const ArrayMetadata& a, const ArrayMetadata& b) {
-    return a.type == b.type && a.chunk_shape == b.chunk_shape && a.shape.size() == b.shape.size() && a.fill == b.fill &&
-           a.keys.prefixed == b.keys.prefixed && a.keys.separator == b.keys.separator &&
-           a.edges.size() == b.edges.size() &&
-           std::ranges::equal(a.codecs, b.codecs, {}, &CodecSpec::name, &CodecSpec::name);
+bool is_same_array(const StoredMember& fresh, const Dataset& dataset) {
+    return fresh.origin.instance == dataset.origin.instance &&
+           is_same_encoding(fresh.mapping.value().metadata, dataset.metadata);
 }
 
-void refresh_dataset(Mirror& mirror, Node& node, const DatasetMapping& fresh) {
+/// What a document that was found at a key of a group is a member as; nothing for a stray node in the hidden child.
+std::optional<StoredMember> as_member(File& file, Node& group, const std::string& key, Lookup lookup) {
+    if (!lookup.document && !lookup.error) return std::nullopt;
+    StoredMember found = interpret(file, join_key(stored_path(group), key), std::move(lookup));
+    const std::size_t slash = key.rfind('/');
+    const bool hides =
+        found.is_record || found.kind == NodeKind::type || (found.mapping && !found.mapping->creation.external.empty());
+    // A note that another tool copied to where it cannot be true is ignored.
+    if (hides && slash == std::string::npos) found = {.attributes = std::move(found.attributes)};
+    if (!hides && slash != std::string::npos && !found.failure) return std::nullopt;
+    found.link.parent = &group;
+    found.link.key = key.substr(slash + 1);
+    found.link.name = member_name(found.link.key, found.note, file.format());
+    return found;
+}
+
+void refresh_dataset(Mirror& mirror, Node& node, const DatasetMapping& fresh, const ArrayOrigin& origin) {
     Dataset& dataset = *node.dataset;
+    dataset.origin = origin;
     if (dataset.array) dataset.array->assume_shape(fresh.metadata.shape);
     dataset.chunks.reset();
-    dataset.is_new = false;
+    if (dataset.metadata.fill != fresh.metadata.fill) dataset.array.reset();
+    dataset.hidden_fill = fresh.hidden_fill;
     dataset.metadata = fresh.metadata;
     if (dataset.extent.shape == fresh.extent.shape) return;
     dataset.extent.shape = fresh.extent.shape;
@@ -80,7 +98,7 @@ StoredMember interpret(const File& file, const std::string& path, Lookup lookup)
     };
     try {
         if (lookup.error) std::rethrow_exception(lookup.error);
-        interpret_document(file, lookup.document.value(), found);
+        interpret_document(file, lookup, found);
     } catch (const Json::exception& error) {
         list_only(Fault::damaged, concat("_hdf5 is damaged: ", error.what()).c_str());
     } catch (const LibraryError& error) {
@@ -105,21 +123,10 @@ std::vector<StoredMember> read_members(File& file, Node& group, const std::vecto
         std::vector<std::string> paths;
         for (std::size_t at = first; at < std::min(keys.size(), first + batch); ++at)
             paths.push_back(join_key(folder, keys[at]));
-        std::vector<Lookup> lookups = file.table.read_with(paths);
+        std::vector<Lookup> lookups = file.tree.table().read_with(paths);
         for (std::size_t at = 0; at < paths.size(); ++at) {
-            if (!lookups[at].document && !lookups[at].error) continue;
-            StoredMember found = interpret(file, paths[at], std::move(lookups[at]));
-            const std::string& key = keys[first + at];
-            const std::size_t slash = key.rfind('/');
-            const bool hides = found.is_record || found.kind == NodeKind::type ||
-                               (found.mapping && !found.mapping->creation.external.empty());
-            // A note that another tool copied to where it cannot be true is ignored, and so is a stray hidden node.
-            if (hides && slash == std::string::npos) found = {.attributes = std::move(found.attributes)};
-            if (!hides && slash != std::string::npos && !found.failure) continue;
-            found.link.parent = &group;
-            found.link.key = key.substr(slash + 1);
-            found.link.name = member_name(found.link.key, found.note, file.format());
-            members.push_back(std::move(found));
+            if (auto found = as_member(file, group, keys[first + at], std::move(lookups[at])))
+                members.push_back(std::move(*found));
         }
     }
     return members;
@@ -128,6 +135,17 @@ std::vector<StoredMember> read_members(File& file, Node& group, const std::vecto
 std::optional<StoredMember> read_member(File& file, Node& group, const std::string& key) {
     auto members = read_members(file, group, {key});
     return members.empty() ? std::nullopt : std::optional(std::move(members.front()));
+}
+
+std::optional<StoredMember> read_implicit_group(File& file, Node& group, const std::string& key) {
+    return as_member(file, group, key, {file.hierarchy->read_implicit_group(join_key(stored_path(group), key))});
+}
+
+std::optional<StoredMember> find_unlisted_member(File& file, Node& group, const std::string& key) {
+    const std::string path = join_key(stored_path(group), key);
+    auto found = as_member(file, group, key, file.hierarchy->find_unlisted(path));
+    if (found && !file.is_writable()) file.tree.table().unload();  // it may be as stale as the listing
+    return found;
 }
 
 std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node* named_type) {
@@ -141,6 +159,7 @@ std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node*
     node.failure = found.failure;
     node.opens = found.opens;
     node.stored_attributes = std::move(found.attributes);
+    if (node.dataset) node.dataset->origin = std::move(found.origin);
     if (node.dataset) node.dataset->has_foreign_names = has_foreign_names(mirror.file, node);
     set_comment(made.second, node.note);
     return made;
@@ -149,37 +168,43 @@ std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node*
 void load_root(Mirror& mirror) {
     File& file = mirror.file;
     if (file.has_loaded_root) return;
-    if (file.root->is_synthetic) {
+    if (file.tree.root().is_synthetic) {
         StoredMember found = interpret(file, "", {file.hierarchy->root()});
         const auto [node, id] = make_node(mirror, found, nullptr);
-        const Link link{.parent = file.root, .name = root_array_name, .target = node};
+        const Link link{.parent = &file.tree.root(), .name = root_array_name, .target = node};
         mirror.insert(link);
-        node->home = &file.attach(link);
+        file.tree.add_loaded(link, true);
     } else {
-        if (file.root->note.contains("comment")) set_comment(mirror.open(*file.root), file.root->note);
-        file.awaiting_links.push_back(file.root->shared_from_this());
+        if (file.tree.root().note.contains("comment"))
+            set_comment(mirror.open(file.tree.root()), file.tree.root().note);
+        file.awaiting_links.push_back(file.tree.root().shared_from_this());
     }
     file.has_loaded_root = true;
 }
 
 bool refresh_node(Mirror& mirror, Node& node) {
     File& file = mirror.file;
-    node.epoch = file.epoch;
-    if (node.is_synthetic || node.draft) return true;
-    if (node.dataset && node.dataset->array) node.dataset->array->flush();
-    const std::string path = stored_path(node);
-    Lookup lookup;
-    try {
-        lookup.document = file.hierarchy->read_fresh(path);
-    } catch (const Error&) {
-        lookup.error = std::current_exception();
+    if (node.is_synthetic || node.draft) {
+        node.epoch = file.epoch;
+        return true;
     }
+    if (file.unsaved.arrays.contains(node)) {
+        file.array_of(node).flush();
+        file.unsaved.arrays.remove(node);
+    }
+    const std::string path = stored_path(node);
+    Lookup lookup = std::move(file.hierarchy->read_all_fresh({&path, 1}).front());
+    if (!lookup.document && !lookup.error && !node.dataset) lookup.document = file.hierarchy->read_implicit_group(path);
     const bool is_gone = !lookup.document && !lookup.error;
     StoredMember fresh = is_gone ? StoredMember() : interpret(file, path, std::move(lookup));
     const bool is_same = !is_gone && fresh.kind == node.kind && !fresh.failure && !node.failure &&
-                         (!fresh.mapping || is_same_array(fresh.mapping->metadata, node.dataset->metadata));
+                         (!fresh.mapping || is_same_array(fresh, *node.dataset));
+    node.epoch = file.epoch;
     if (!is_same) {
-        const auto is_needed = [](const Node& below) { return below.open_handles > 0 || below.links_in.size() != 1; };
+        const auto is_needed = [&](Node& below) {
+            return below.open_handles > 0 || below.links_in.size() != 1 || file.unsaved.arrays.contains(below) ||
+                   !below.changed_attributes.empty();
+        };
         if (any_within(node, is_needed)) {
             if (node.failure) return true;
             fail(Fault::other, "another writer has deleted or replaced ", hdf5_path(node),
@@ -187,16 +212,16 @@ bool refresh_node(Mirror& mirror, Node& node) {
         }
         node.home->parent->is_complete = false;
         mirror.remove(*node.home);
-        file.forget(node);
+        file.tree.forget(node);
         return false;
     }
-    if (fresh.mapping) refresh_dataset(mirror, node, *fresh.mapping);
+    if (fresh.mapping) refresh_dataset(mirror, node, *fresh.mapping, fresh.origin);
     node.is_complete = false;
     node.has_hidden_child.reset();
     const auto is_its_attribute = [&](const Handle* open) {
         return open->type == H5I_ATTR && open->node.get() == &node;
     };
-    if (!file.unsaved.contains(node.shared_from_this()) && std::ranges::none_of(file.handles, is_its_attribute)) {
+    if (!file.unsaved.metadata.contains(node) && std::ranges::none_of(file.handles, is_its_attribute)) {
         unload_attributes(mirror, node);
         node.note = std::move(fresh.note);
         node.stored_attributes = std::move(fresh.attributes);

@@ -14,6 +14,7 @@ struct StoredMember {
     Json note;
     Json attributes;
     std::optional<DatasetMapping> mapping;
+    ArrayOrigin origin;
     std::exception_ptr failure;  ///< a member that is damaged, or that we cannot read, is still listed
     bool opens = true;
 };
@@ -24,6 +25,11 @@ std::string member_name(const std::string& key, const Json& note, int format);
 /// Keys are relative to the group. Those at which nothing is stored are left out.
 std::vector<StoredMember> read_members(File& file, Node& group, const std::vector<std::string>& keys);
 std::optional<StoredMember> read_member(File& file, Node& group, const std::string& key);
+
+/// A folder that holds nodes, but has no document of its own.
+std::optional<StoredMember> read_implicit_group(File& file, Node& group, const std::string& key);
+/// The same, or a node that stale consolidated metadata lacks.
+std::optional<StoredMember> find_unlisted_member(File& file, Node& group, const std::string& key);
 
 /// Interprets the document at a path.
 StoredMember interpret(const File& file, const std::string& path, Lookup lookup);

@@ -86,7 +86,7 @@ std::pair<Node*, Hid> Mirror::adopt(NodeKind kind, Hid id, const Json& note) con
 
 std::pair<Node*, Hid> Mirror::make_group(const Json& note) const {
     const Hid list = creation_list(H5P_GROUP_CREATE, note, NodeKind::group);
-    return adopt(NodeKind::group, Hid(H5Gcreate_anon(open(*file.root), list, H5P_DEFAULT)), note);
+    return adopt(NodeKind::group, Hid(H5Gcreate_anon(open(file.tree.root()), list, H5P_DEFAULT)), note);
 }
 
 std::pair<Node*, Hid> Mirror::make_dataset(DatasetMapping mapping, const Json& note, const Node* type) const {
@@ -105,7 +105,7 @@ std::pair<Node*, Hid> Mirror::make_dataset(DatasetMapping mapping, const Json& n
     if (type != nullptr) {
         if (Hid named = open(*type); check(H5Tequal(named, type_id)) > 0) type_id = std::move(named);
     }
-    Hid id(H5Dcreate_anon(open(*file.root), type_id, mapping.extent.make_space(), list, H5P_DEFAULT));
+    Hid id(H5Dcreate_anon(open(file.tree.root()), type_id, mapping.extent.make_space(), list, H5P_DEFAULT));
     auto made = adopt(NodeKind::dataset, std::move(id), note);
     made.first->dataset = std::make_unique<Dataset>(std::move(mapping));
     return made;
@@ -113,8 +113,8 @@ std::pair<Node*, Hid> Mirror::make_dataset(DatasetMapping mapping, const Json& n
 
 std::pair<Node*, Hid> Mirror::make_named_type(const Json& note) const {
     Hid type = make_type(note.at("type"));
-    check(
-        H5Tcommit_anon(open(*file.root), type, creation_list(H5P_DATATYPE_CREATE, note, NodeKind::type), H5P_DEFAULT));
+    check(H5Tcommit_anon(open(file.tree.root()), type, creation_list(H5P_DATATYPE_CREATE, note, NodeKind::type),
+                         H5P_DEFAULT));
     return adopt(NodeKind::type, std::move(type), note);
 }
 
@@ -162,7 +162,7 @@ void Mirror::put_in_order(Node& group) const {
         const Hid keeps_target = link.target == nullptr ? Hid() : open(*link.target);
         remove(link);
         insert(link);
-        link.serial = ++file.serial;
+        file.tree.renumber(link);
     }
 }
 

@@ -1,9 +1,13 @@
 #include "mirror/place.hpp"
 
+#include <algorithm>
+
+#include "mapping/note.hpp"
 #include "mirror/dimensions.hpp"
 #include "mirror/external.hpp"
 #include "mirror/load.hpp"
 #include "mirror/member.hpp"
+#include "mirror/reload.hpp"
 
 namespace h5zarr {
 namespace {
@@ -27,8 +31,9 @@ Place::Place(void* object, const H5VL_loc_params_t* location, Aim aim, const cha
     if (handle == nullptr) return;
     Mirror way = mirror();
     load_root(way);
+    attempt([&] { reload_doubtful_links(way); });  // a change, or a flush, reports what stands in its way
     if (where.type == H5VL_OBJECT_BY_TOKEN) {
-        node = &file().node_at(address_of(*where.loc_data.loc_by_token.token));
+        node = &file().tree.node_at(address_of(*where.loc_data.loc_by_token.token));
     } else if (where.type == H5VL_OBJECT_BY_NAME) {
         lapl_ = where.loc_data.loc_by_name.lapl_id;
         walk(*handle->node, where.loc_data.loc_by_name.name, aim);
@@ -36,7 +41,7 @@ Place::Place(void* object, const H5VL_loc_params_t* location, Aim aim, const cha
         lapl_ = where.loc_data.loc_by_idx.lapl_id;
         walk(*handle->node, where.loc_data.loc_by_idx.name, Aim::object);
         if (aim != Aim::owner && node != nullptr) pick_by_index(aim);
-    } else if (path != nullptr || handle->node == file().root->shared_from_this()) {
+    } else if (path != nullptr || handle->node == file().tree.root().shared_from_this()) {
         walk(*handle->node, path == nullptr ? "" : path, aim);
     } else {
         node = handle->node.get();
@@ -45,8 +50,8 @@ Place::Place(void* object, const H5VL_loc_params_t* location, Aim aim, const cha
 
 void Place::walk(Node& start, const std::string& path, Aim aim) {
     Mirror way = mirror();
-    node = path.starts_with('/') ? file().root : &start;
-    if (node == file().root) is_current(way, *node);
+    node = path.starts_with('/') ? &file().tree.root() : &start;
+    if (node == &file().tree.root()) is_current(way, *node);
     link = nullptr;
     group = nullptr;
     if (path.empty()) return;
@@ -68,7 +73,7 @@ void Place::walk(Node& start, const std::string& path, Aim aim) {
             fail(Fault::unsupported, "user-defined links are not followed in a Zarr store");
         const std::deque<std::string> detour = split_path(link->value);
         missing.insert(missing.begin(), detour.begin(), detour.end());
-        node = link->value.starts_with('/') ? file().root : group;
+        node = link->value.starts_with('/') ? &file().tree.root() : group;
     }
 }
 
@@ -88,7 +93,23 @@ Link* Place::step(Node& from, const std::string& component, Aim aim) {
         try_completing(way, from);
         found = find_link(way, from, component);
     }
+    if (found == nullptr && aim != Aim::vacancy && leads_to_node(from)) found = find_link(way, from, component);
     return found;
+}
+
+/// On a host that cannot list, a folder with no document is known for a group only by the rest of a path through it.
+bool Place::leads_to_node(const Node& from) const {
+    Hierarchy& hierarchy = *file().hierarchy;
+    if (missing.size() < 2 || missing.size() > max_depth || !hierarchy.store().is_remote()) return false;
+    std::vector<std::string> paths;
+    for (const std::string& component : missing) {
+        paths.push_back(
+            join_key(paths.empty() ? stored_path(from) : paths.back(), member_key(component, file().format())));
+    }
+    const std::vector<Lookup> found = hierarchy.read_all_fresh(std::span(paths).subspan(1));
+    if (std::ranges::none_of(found, [](const Lookup& lookup) { return lookup.document.has_value(); })) return false;
+    hierarchy.assume_implicit_group(paths.front());
+    return true;
 }
 
 bool Place::take_link_budget() {
@@ -113,7 +134,7 @@ void Place::cross(const Link& external, const std::string& rest, Aim aim) {
     if (handle == nullptr) return;
     Mirror way = mirror();
     load_root(way);
-    walk(*file().root, std::string(path_), aim);
+    walk(file().tree.root(), std::string(path_), aim);
 }
 
 void Place::set_path(std::string path) {

@@ -49,6 +49,7 @@ private:
     void cross(const Link& external, const std::string& rest, Aim aim);
     void pick_by_index(Aim aim);
     void set_path(std::string path);
+    [[nodiscard]] bool leads_to_node(const Node& from) const;
     bool take_link_budget();
 
     hid_t lapl_;

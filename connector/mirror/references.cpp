@@ -96,14 +96,14 @@ void make_reference_to(hid_t object, const Json& detail, std::byte* out, std::si
 }
 
 Json StoreReferences::id_at(haddr_t address) {
-    const auto found = mirror_.file.by_address.find(address);
-    return found == mirror_.file.by_address.end() ? Json() : Json(mirror_.file.id_of(*found->second));
+    Node* const found = mirror_.file.tree.find(address);
+    return found == nullptr ? Json() : Json(mirror_.file.id_of(*found));
 }
 
 Json StoreReferences::encode(const std::byte* in, std::size_t size) {
     if (size == sizeof(hobj_ref_t)) return id_at(load_unaligned<haddr_t>(in));
     if (is_null_reference(in, size)) return {};
-    auto [object, detail] = follow_reference(mirror_.open(*mirror_.file.root), in, size);
+    auto [object, detail] = follow_reference(mirror_.open(mirror_.file.tree.root()), in, size);
     if (!object.is_open()) return {};
     H5O_info2_t info{};
     check(H5Oget_info3(object, &info, H5O_INFO_BASIC));

@@ -1,12 +1,12 @@
 #include "mirror/save.hpp"
 
 #include <algorithm>
-#include <atomic>
-#include <thread>
 
+#include "array/pool.hpp"
 #include "mapping/note.hpp"
 #include "mirror/attributes.hpp"
 #include "mirror/dimensions.hpp"
+#include "mirror/reload.hpp"
 
 namespace h5zarr {
 namespace {
@@ -52,7 +52,11 @@ void revise_attributes(const Revision& revision, Document& document, Json& note)
     // Ours in the order of their creation, then other writers'.
     Json ordered = Json::array();
     for (const std::string& name : revision.node->attribute_names) {
-        if (auto entry = entries.extract(text_to_json(name).dump())) ordered.push_back(std::move(entry.mapped()));
+        if (auto entry = entries.extract(text_to_json(name).dump())) {
+            ordered.push_back(std::move(entry.mapped()));
+        } else if (document.attributes.contains(name) && attribute_key(name) == name) {
+            ordered.push_back({{"name", name}});  // only the place of another tool's attribute
+        }
     }
     for (auto& [name, entry] : entries) ordered.push_back(std::move(entry));
     note["attributes"] = std::move(ordered);
@@ -95,23 +99,17 @@ void apply_revision(File& file, Revision& revision) noexcept {
     try {
         if (!revision.attributes.empty() || !node.note_changes.empty() || node.has_unsaved_names ||
             node.note.contains("members")) {
-            file.hierarchy->edit(stored_path(node), [&](Document& document) { revise(revision, document); });
+            file.edit_document(node, [&](Document& document) { revise(revision, document); });
         }
     } catch (...) {
         revision.failure = std::current_exception();
     }
 }
 
-void apply_revisions(File& file, std::vector<Revision>& revisions) {
-    constexpr std::size_t max_remote_threads = 16;
-    const bool is_remote = file.hierarchy->store().is_remote();
-    std::atomic<std::size_t> next = 0;
-    const auto work = [&] {
-        for (std::size_t at = next++; at < revisions.size(); at = next++) apply_revision(file, revisions[at]);
-    };
-    std::vector<std::jthread> helpers;
-    while (is_remote && helpers.size() + 1 < std::min(max_remote_threads, revisions.size())) helpers.emplace_back(work);
-    work();
+/// Runs tasks that each make a few calls on the store: side by side, if those wait on a network.
+void for_each_task(const File& file, std::size_t count, FunctionRef<void(std::size_t)> task) {
+    if (file.hierarchy->store().is_remote()) return Pool::instance().spread_waiting(count, 0, task);
+    for (std::size_t at = 0; at < count; ++at) task(at);
 }
 
 void mark_saved(File& file, const std::shared_ptr<Node>& node) {
@@ -119,7 +117,14 @@ void mark_saved(File& file, const std::shared_ptr<Node>& node) {
     node->member_changes.clear();
     node->note_changes = {};
     node->has_unsaved_names = node->has_changed_dimensions = false;
-    file.unsaved.erase(node);
+    file.unsaved.metadata.remove(*node);
+}
+
+void save_links(File& file) {
+    const std::string lost = file.tree.save_links();
+    if (!lost.empty())
+        file.note_loss(concat("another writer deleted, moved or replaced ", lost,
+                              " before a new link or reference to it was stored"));
 }
 
 void save_metadata(Mirror& mirror) {
@@ -127,10 +132,9 @@ void save_metadata(Mirror& mirror) {
     if (!file.team->leads()) return discard_unsaved(file);
     update_dimension_names(mirror);
     std::vector<Revision> revisions;
-    revisions.reserve(file.unsaved.size());
-    for (const auto& node : file.unsaved) revisions.push_back(revision_of(mirror, node));
-    file.table.save();
-    apply_revisions(file, revisions);
+    for (const auto& node : file.unsaved.metadata.all()) revisions.push_back(revision_of(mirror, node));
+    save_links(file);
+    for_each_task(file, revisions.size(), [&](std::size_t at) { apply_revision(file, revisions[at]); });
     for (const Revision& revision : revisions) {
         if (!revision.failure) mark_saved(file, revision.node);
     }
@@ -146,6 +150,7 @@ public:
         try {
             step();
         } catch (const std::exception&) {
+            const std::lock_guard lock(mutex_);
             if (!failure_) failure_ = std::current_exception();
         }
     }
@@ -154,47 +159,82 @@ public:
     }
 
 private:
+    std::mutex mutex_;
     std::exception_ptr failure_;
 };
 
 void save_chunks(File& file, Attempts& attempts) {
-    attempts.run([&] { file.table.save(); });
-    const std::vector written(file.written.begin(), file.written.end());
-    for (const auto& node : written) attempts.run([&] { file.array_of(*node).start_flush(); });
-    for (const auto& node : written) {
+    attempts.run([&] { save_links(file); });
+    std::vector<std::shared_ptr<Node>> started;
+    for (const auto& node : file.unsaved.arrays.all()) {
         attempts.run([&] {
-            file.array_of(*node).flush();
-            file.written.erase(node);
+            file.array_of(*node).start_flush();
+            started.push_back(node);
         });
     }
+    for (const auto& node : started) node->dataset->array->wait();
+    std::vector<char> is_saved(started.size());
+    for_each_task(file, started.size(), [&](std::size_t at) {
+        attempts.run([&] {
+            started[at]->dataset->array->flush();
+            is_saved[at] = 1;
+        });
+    });
+    for (std::size_t at = 0; at < started.size(); ++at) {
+        if (is_saved[at] != 0) file.unsaved.arrays.remove(*started[at]);
+    }
+}
+
+void save_all(Mirror& mirror, bool is_last) {
+    File& file = mirror.file;
+    Attempts attempts;
+    file.team->together([&] {
+        attempts.run([&] { reload_doubtful_links(mirror); });
+        attempts.run([&] { file.tree.release_unlinked(is_last); });
+        save_chunks(file, attempts);
+    });
+    file.team->together([&] {
+        attempts.run([&] { save_metadata(mirror); });
+        attempts.run([&] { file.hierarchy->flush(); });
+        attempts.finish();
+        file.require_no_loss();
+    });
 }
 
 }  // namespace
 
 void discard_unsaved(File& file) {
-    while (!file.unsaved.empty()) mark_saved(file, std::shared_ptr(*file.unsaved.begin()));
+    for (const auto& node : file.unsaved.metadata.all()) mark_saved(file, node);
 }
 
-void save_file(Mirror& mirror) {
+void save_file(Mirror& mirror, bool is_last) {
     File& file = mirror.file;
     if (!file.is_writable()) return;
-    Attempts attempts;
-    file.team->together([&] { save_chunks(file, attempts); });
-    file.team->together([&] {
-        attempts.run([&] { save_metadata(mirror); });
-        attempts.run([&] { file.prune_unlinked_group(); });
-        attempts.run([&] { file.hierarchy->flush(); });
-        attempts.finish();
-    });
+    const bool is_retry = file.has_failed_to_close();
+    try {
+        file.team->together([&] { file.check_failed_close(); });
+        save_all(mirror, is_last);
+    } catch (const std::exception&) {
+        if (is_retry && !file.has_failed_to_close()) file.note_failed_close();
+        throw;
+    }
 }
 
 void save_node(Mirror& mirror, Node& node) {
     File& file = mirror.file;
     if (!file.is_writable()) return;
-    file.table.save();
-    if (node.dataset && node.dataset->array) node.dataset->array->flush();
-    if (file.team->leads() && file.unsaved.contains(node.shared_from_this())) save_metadata(mirror);
+    file.require_writable();
+    file.tree.tidy();
+    save_links(file);
+    if (file.unsaved.arrays.contains(node)) file.array_of(node).flush();
+    if (file.team->leads() && file.unsaved.metadata.contains(node)) save_metadata(mirror);
     file.hierarchy->flush();
+    file.require_no_loss();
+}
+
+void save_if_inherited(Handle& handle) {
+    Mirror mirror(handle);
+    if (handle.file->is_inherited) save_file(mirror);
 }
 
 }  // namespace h5zarr

@@ -17,7 +17,7 @@ const Json& noted_value(const Node& node, const char* name) {
 
 /// Whether any id in a reference attribute's value is one that this store never gave.
 bool has_unknown_id(File& file, const Json& value) {
-    if (value.is_string()) return !file.table.paths_of(value.get<std::string>());
+    if (value.is_string()) return !file.tree.table().paths_of(value.get<std::string>());
     return value.is_structured() &&
            std::ranges::any_of(value, [&](const Json& item) { return has_unknown_id(file, item); });
 }
@@ -37,7 +37,7 @@ bool has_stale_note(File& file, const Node& node) {
 bool has_copied_note(File& file, const Node& node) {
     const Json& id = member(member(node.note, "dimensions"), "id");
     if (!id.is_string()) return false;
-    const std::vector<std::string> ids = file.table.ids_at(link_path(node));
+    const std::vector<std::string> ids = file.tree.table().ids_at(link_path(node));
     return std::ranges::find(ids, id.get<std::string>()) == ids.end();
 }
 
@@ -47,7 +47,7 @@ bool has_lost_scale(Mirror& mirror, const Json& scales, Index length) {
     if (!scales.is_array() || scales.empty() || !scales[0].is_string()) return false;
     const auto id = scales[0].get<std::string>();
     const Node* scale = find_by_id(mirror, id);
-    if (scale == nullptr) return !mirror.file.table.paths_of(id).value_or(std::vector<std::string>()).empty();
+    if (scale == nullptr) return !mirror.file.tree.table().paths_of(id).value_or(std::vector<std::string>()).empty();
     if (!scale->dataset || !scale->dataset->is_dimension_only) return false;
     const Extent& extent = scale->dataset->extent;
     return extent.shape.size() == 1 && extent.max_shape[0] != H5S_UNLIMITED && extent.shape[0] != length;

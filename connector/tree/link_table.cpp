@@ -1,71 +1,97 @@
 #include "tree/link_table.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "mapping/note.hpp"
 
 namespace h5zarr {
+namespace {
 
-void LinkTable::Entries::add(const std::string& id, const std::string& path) {
-    paths[id].insert(path);
-    ids.emplace(path, id);
+/// The items of a set or map of entries whose paths are in the half-open range.
+template <class Sorted>
+auto between_paths(const Sorted& sorted, const std::string& first, const std::string& end) {
+    return std::ranges::subrange(sorted.lower_bound({first, ""}), sorted.lower_bound({end, ""}));
 }
 
-std::vector<std::pair<std::string, std::string>> LinkTable::Entries::at(const std::string& path) const {
-    return {ids.lower_bound({path, ""}), ids.lower_bound({path + '\0', ""})};
+/// Those at a path, and those below it. '0' follows '/'.
+template <class Sorted>
+auto ranges_within(const Sorted& sorted, const std::string& path) {
+    return std::array{between_paths(sorted, path, path + '\0'), between_paths(sorted, path + '/', path + '0')};
 }
 
-std::vector<std::pair<std::string, std::string>> LinkTable::Entries::within(const std::string& path) const {
-    auto found = at(path);
-    found.insert(found.end(), ids.lower_bound({path + '/', ""}), ids.lower_bound({path + char{'/' + 1}, ""}));
-    return found;
+}  // namespace
+
+void LinkTable::Entries::set(const Entry& entry, bool is_present) {
+    std::set<std::string>& listed = paths[entry.second];
+    if (is_present) {
+        listed.insert(entry.first);
+        by_path.insert(entry);
+    } else {
+        listed.erase(entry.first);
+        by_path.erase(entry);
+    }
 }
 
-LinkTable::Entries LinkTable::with_changes(const Json& note) const {
+LinkTable::Entries LinkTable::with_changes(const std::optional<Document>& hidden_child) const {
+    const Json note = hidden_child ? read_note(hidden_child->attributes) : Json();
     Entries table;
     for (const auto& [id, paths] : member(note, "ids").items()) {
         table.paths.try_emplace(id);
         for (const Json& path : paths) {
             if (!path.is_string()) fail(Fault::damaged, "_hdf5: the path of id ", id, " is not text");
-            table.add(id, path.get<std::string>());
+            table.set({path.get<std::string>(), id}, true);
         }
     }
-    for (const Change& edit : changes_) edit(table);
+    for (const auto& [entry, is_added] : changes_) table.set(entry, is_added);
     return table;
 }
 
 LinkTable::Entries& LinkTable::entries() {
-    if (!entries_) {
-        const auto hidden = hierarchy_.root().is_array ? std::nullopt : hierarchy_.read(reserved_name);
-        entries_ = with_changes(hidden ? read_note(hidden->attributes) : Json());
-    }
+    if (!entries_) entries_ = with_changes(hierarchy_.root().is_array ? std::nullopt : hierarchy_.read(reserved_name));
     return *entries_;
+}
+
+void LinkTable::refresh() {
+    if (hierarchy_.root().is_array) return load();
+    const char* key = hierarchy_.format() == 3 ? v3_key : v2_attributes_key;
+    const std::optional<Version> version = hierarchy_.store().version(join_key(reserved_name, key));
+    if (entries_ && version && !version->empty() && version == version_) return;
+    entries_ = with_changes(version ? hierarchy_.read(reserved_name) : std::nullopt);
+    version_ = version;
+}
+
+void LinkTable::unload() {
+    entries_.reset();
+    version_.reset();
 }
 
 std::vector<Lookup> LinkTable::read_with(std::vector<std::string> paths) {
     if (entries_ || !hierarchy_.store().is_remote()) return hierarchy_.read_all(paths);
     paths.emplace_back(reserved_name);
     std::vector<Lookup> lookups = hierarchy_.read_all(paths);
-    const Lookup& hidden = lookups.back();
-    if (!hidden.error) entries_ = with_changes(hidden.document ? read_note(hidden.document->attributes) : Json());
+    if (!lookups.back().error) entries_ = with_changes(lookups.back().document);
     lookups.pop_back();
     return lookups;
 }
 
-void LinkTable::change(Change edit) {
-    edit(entries());
-    changes_.push_back(std::move(edit));
-}
-
 std::vector<std::string> LinkTable::ids_at(const std::string& path) {
     std::vector<std::string> ids;
-    for (auto& entry : entries().at(path)) ids.push_back(std::move(entry.second));
+    for (const Entry& entry : between_paths(entries().by_path, path, path + '\0')) ids.push_back(entry.second);
     return ids;
 }
 
-std::vector<std::string> LinkTable::ids_within(const std::string& path) {
-    std::vector<std::string> ids;
-    for (auto& entry : entries().within(path)) ids.push_back(std::move(entry.second));
-    return ids;
+std::vector<LinkTable::Entry> LinkTable::within(const std::string& path) {
+    std::vector<Entry> found;
+    for (const auto& range : ranges_within(entries().by_path, path))
+        found.insert(found.end(), range.begin(), range.end());
+    return found;
+}
+
+std::vector<LinkTable::Entry> LinkTable::moved(const std::string& from, const std::string& to) {
+    std::vector<Entry> found = within(from);
+    for (Entry& entry : found) entry.first.replace(0, from.size(), to);
+    return found;
 }
 
 std::optional<std::vector<std::string>> LinkTable::paths_of(const std::string& id) {
@@ -77,40 +103,32 @@ std::optional<std::vector<std::string>> LinkTable::paths_of(const std::string& i
 std::string LinkTable::id_for(const std::string& path) {
     if (const auto ids = ids_at(path); !ids.empty()) return ids.front();
     if (hierarchy_.root().is_array) fail(Fault::unsupported, "a store whose root is an array cannot hold references");
-    std::string id = random_id();
-    change([id, path](Entries& table) { table.add(id, path); });
-    return id;
+    return add({{path, random_id()}}).front().second;
 }
 
 void LinkTable::add_link(const std::string& from, const std::string& to) {
     id_for(from);
-    change([from, to](Entries& table) {
-        for (const auto& [path, id] : table.at(from)) table.add(id, to);
-    });
+    for (const std::string& id : ids_at(from)) add({{to, id}});
 }
 
-bool LinkTable::copy_within(const std::string& from, const std::string& to) {
-    if (entries().within(from).empty()) return false;
-    change([from, to](Entries& table) {
-        for (const auto& [path, id] : table.within(from)) table.add(id, to + path.substr(from.size()));
-    });
-    return true;
+std::vector<LinkTable::Entry> LinkTable::add(std::vector<Entry> added) {
+    for (const Entry& entry : added) changes_[entry] = true;
+    std::erase_if(added, [&](const Entry& entry) { return entries_ && entries_->by_path.contains(entry); });
+    for (const Entry& entry : added) entries().set(entry, true);
+    return added;
 }
 
-void LinkTable::remove_within(const std::string& path) {
-    if (entries().within(path).empty()) return;
-    freed_.insert(path);
-    change([path](Entries& table) {
-        for (const auto& entry : table.within(path)) {
-            table.paths[entry.second].erase(entry.first);
-            table.ids.erase(entry);
-        }
-    });
+void LinkTable::remove(const std::vector<Entry>& removed) {
+    for (const Entry& entry : removed) {
+        changes_[entry] = false;
+        if (entries_) entries_->set(entry, false);
+    }
 }
 
-void LinkTable::clear_for_reuse(const std::string& path) {
-    remove_within(path);
-    if (freed_.contains(path)) save();
+void LinkTable::save_removals_within(const std::string& path) {
+    for (const auto& range : ranges_within(changes_, path)) {
+        if (std::ranges::any_of(range, [](const auto& change) { return !change.second; })) return save();
+    }
 }
 
 void LinkTable::save() {
@@ -118,19 +136,18 @@ void LinkTable::save() {
     add_hidden_group(hierarchy_, reserved_name);
     Entries merged;
     hierarchy_.edit(reserved_name, [&](Document& document) {
+        merged = with_changes(document);
         Json note = read_note(document.attributes);
-        merged = with_changes(note);
         note["ids"] = merged.paths;
         write_note(document.attributes, std::move(note));
     });
-    discard_changes();
+    changes_.clear();
     entries_ = std::move(merged);
 }
 
 void LinkTable::discard_changes() {
-    if (!changes_.empty()) reload();
+    if (!changes_.empty()) unload();
     changes_.clear();
-    freed_.clear();
 }
 
 void add_hidden_group(Hierarchy& hierarchy, const std::string& path) {

@@ -15,6 +15,13 @@ std::optional<std::pair<std::string, std::string>> Link::external_target() const
     return std::pair(value.substr(1, end - 1), value.substr(end + 1, value.size() - end - 2));
 }
 
+bool Link::is_home() const { return target != nullptr && target->home == this; }
+
+bool Node::is_stored_as(const Document& document) const {
+    if (document.is_array != (dataset != nullptr)) return false;
+    return !dataset || failure || instance_of(document) == dataset->origin.instance;
+}
+
 bool Node::is_within(const Node& ancestor) const {
     return this == &ancestor || (home != nullptr && home->parent->is_within(ancestor));
 }
@@ -29,9 +36,12 @@ std::string relative_key(const Link& link, bool hidden) {
     return hidden ? join_key(reserved_name, link.key) : link.key;
 }
 
+std::string stored_path(const Link& link, bool hidden) {
+    return join_key(stored_path(*link.parent), relative_key(link, hidden));
+}
+
 std::string stored_path(const Node& node) {
-    if (node.home == nullptr) return node.own_path;
-    return join_key(stored_path(*node.home->parent), relative_key(*node.home, node.is_hidden()));
+    return node.home == nullptr ? node.own_path : stored_path(*node.home, node.is_hidden());
 }
 
 std::string link_path(const Link& link) { return join_key(stored_path(*link.parent), link.key); }
@@ -48,22 +58,14 @@ std::string hdf5_path(const Node& node) {
 void for_each_within(Node& node, const std::function<void(Node&)>& visit) {
     visit(node);
     for (auto& [name, link] : node.links) {
-        if (link.target != nullptr && link.target->home == &link) for_each_within(*link.target, visit);
+        if (link.is_home()) for_each_within(*link.target, visit);
     }
 }
 
-bool any_within(Node& node, const std::function<bool(const Node&)>& test) {
+bool any_within(Node& node, const std::function<bool(Node&)>& test) {
     bool found = false;
-    for_each_within(node, [&](const Node& below) { found = found || test(below); });
+    for_each_within(node, [&](Node& below) { found = found || test(below); });
     return found;
-}
-
-void detach(Link& link) {
-    if (link.target != nullptr) std::erase(link.target->links_in, &link);
-    Node& group = *link.parent;
-    group.links.erase(group.links.find(link.name));
-    // As in native HDF5, a group that is emptied counts its links from zero again.
-    if (group.links.empty() && group.is_complete && group.note.contains("next_order")) group.note["next_order"] = 0;
 }
 
 }  // namespace h5zarr

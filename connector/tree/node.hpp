@@ -28,6 +28,8 @@ struct Link {
     bool has_utf8_name = false;
     std::uint64_t serial = 0;  ///< rises in the order in which links entered the mirror
 
+    /// Whether its target is stored here.
+    [[nodiscard]] bool is_home() const;
     /// The file and the path that an external link names; nothing for any other link, or one that is malformed.
     [[nodiscard]] std::optional<std::pair<std::string, std::string>> external_target() const;
 };
@@ -42,14 +44,15 @@ struct StoredElements {
 /// then links it. Kept in memory until then, it is stored once, at its name.
 struct DatasetDraft {
     Document document;
-    std::optional<StoredElements> elements{};  ///< all of them
 };
 
 struct Dataset : DatasetMapping {
     explicit Dataset(DatasetMapping mapping) : DatasetMapping(std::move(mapping)) {}
 
     std::unique_ptr<Array> array;  ///< made on first use
-    bool is_new = false;
+    ArrayOrigin origin;
+    /// All of a draft's elements, until its array has taken them.
+    std::optional<StoredElements> draft_elements;
     bool has_foreign_names = false;                  ///< another tool named its dimensions
     std::optional<std::vector<StoredChunk>> chunks;  ///< the last listing, until the next change
 };
@@ -95,14 +98,17 @@ struct Node : std::enable_shared_from_this<Node> {
     [[nodiscard]] bool is_hidden() const {
         return kind == NodeKind::type || (dataset && !dataset->creation.external.empty());
     }
+    /// Whether a stored document is still this node's, and not that of one which replaced it.
+    [[nodiscard]] bool is_stored_as(const Document& document) const;
     [[nodiscard]] bool is_within(const Node& ancestor) const;
     /// Whether a hard link leads from the root to its home.
     [[nodiscard]] bool is_reachable() const;
     [[nodiscard]] bool has_attribute(const std::string& name) const;
 };
 
-/// Where a node is stored.
+/// Where a node is stored, and where a node or record at a link would be.
 std::string stored_path(const Node& node);
+std::string stored_path(const Link& link, bool hidden);
 /// Where a link's node, or else the link's own record, is stored, relative to its group.
 std::string relative_key(const Link& link, bool hidden);
 /// A link's path, whether it is stored in the open or in the hidden child. The link table uses these.
@@ -113,9 +119,6 @@ std::string hdf5_path(const Node& node);
 
 /// Visits a node, then the loaded nodes that are stored below it.
 void for_each_within(Node& node, const std::function<void(Node&)>& visit);
-bool any_within(Node& node, const std::function<bool(const Node&)>& test);
-
-/// Takes a link out of its group and its target, and destroys it.
-void detach(Link& link);
+bool any_within(Node& node, const std::function<bool(Node&)>& test);
 
 }  // namespace h5zarr

@@ -38,7 +38,7 @@ public:
         if (handle == nullptr) return;
         file().require_writable();
         if (node != nullptr) refuse_nczarr_dimensions(*node, attribute);
-        if (node == file().root && node->is_synthetic)
+        if (node == &file().tree.root() && node->is_synthetic)
             fail(Fault::unsupported, "the root of this store is the array /data: its attributes go there");
     }
 
@@ -96,7 +96,7 @@ void refuse_references_to_other_stores(Handle& attribute, hid_t type, const void
     H5VL_attr_get_args_t get_space{H5VL_ATTR_GET_SPACE, {}};
     check(native().attr_cls.get(attribute.raw, &get_space, H5P_DEFAULT, nullptr));
     const Index count = Extent::of(Hid(get_space.args.get_space.space_id)).size();
-    const Hid root = Mirror(attribute).open(*attribute.file->root);
+    const Hid root = Mirror(attribute).open(attribute.file->tree.root());
     const auto refuse = [&](const std::byte* reference, std::size_t size) {
         const Hid target = size == sizeof(H5R_ref_t) ? follow_reference(root, reference, size).first : Hid();
         H5O_info2_t info{};
@@ -122,6 +122,7 @@ herr_t attribute_write(void* object, hid_t type, const void* values, hid_t dxpl,
         mark_attribute_changed(*handle->file, *handle->node, name);
         Mirror mirror(*handle);
         if (handle->file->object_handles == 0) save_node(mirror, *handle->node);
+        save_if_inherited(*handle);
     });
 }
 
@@ -186,6 +187,7 @@ herr_t attribute_specific(void* object, const H5VL_loc_params_t* location, H5VL_
         } else {
             std::erase(at.node->attribute_names, old_name);
         }
+        save_if_inherited(*at.handle);
         return 0;
     });
 }

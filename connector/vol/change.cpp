@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "format/nczarr.hpp"
 #include "mirror/load.hpp"
-#include "tree/edit.hpp"
+#include "mirror/save.hpp"
 
 namespace h5zarr {
 namespace {
@@ -13,7 +14,7 @@ std::pair<Link, haddr_t> link_in_mirror(Mirror& mirror, Node& group, const std::
     const Hid id = mirror.open(group);
     H5L_info2_t info{};
     check(H5Lget_info2(id, name.c_str(), &info, H5P_DEFAULT));
-    Link link = new_link(mirror.file, group, name, info.cset == H5T_CSET_UTF8);
+    Link link = mirror.file.tree.new_link(group, name, info.cset == H5T_CSET_UTF8);
     link.type = info.type;
     if (info.type == H5L_TYPE_HARD) return {std::move(link), address_of(info.u.token)};
     link.value.resize(info.u.val_size);
@@ -37,28 +38,26 @@ KindInHdf5 in_hdf5(NodeKind kind) {
 
 void change_links(void* object, const std::function<void()>& prepare, const std::function<void()>& commit,
                   const std::function<void()>& undo) {
-    const Handle* handle = in_store(object);
-    Team alone;
-    Team& team = handle == nullptr ? alone : *handle->file->team;
-    const bool is_parallel = team.size() > 1;
+    Handle* handle = in_store(object);
     try {
-        team.together(prepare);
-        team.together([&] {
-            if (is_parallel) handle->file->table.reload();
-            commit();
-            if (is_parallel) handle->file->table.save();
-        });
-        if (is_parallel) handle->file->table.reload();
+        handle == nullptr ? prepare() : handle->file->team->together(prepare);
+        commit();
     } catch (...) {
         undo();
         throw;
     }
+    if (handle != nullptr) save_if_inherited(*handle);
+}
+
+void require_changeable_tree(const Place& place) {
+    place.file().require_writable();
+    if (place.file().is_nczarr()) refuse_in_nczarr("creating, linking, moving or deleting an object");
 }
 
 Vacancy::Vacancy(void* object, const H5VL_loc_params_t* location, const char* path, hid_t lapl)
     : Place(object, location, Aim::vacancy, path, lapl) {
     if (handle == nullptr) return;
-    file().require_writable();
+    require_changeable_tree(*this);
     const bool is_named = path != nullptr || location->type == H5VL_OBJECT_BY_NAME;
     if (is_named && missing.empty()) fail(Fault::other, "name already exists");
     if (is_named && std::ranges::count(stored_path(*group), '/') + missing.size() >= max_depth) {
@@ -66,22 +65,36 @@ Vacancy::Vacancy(void* object, const H5VL_loc_params_t* location, const char* pa
     }
 }
 
-std::optional<Link> Vacancy::made_link() {
+void Vacancy::commit(const std::function<void(const std::optional<Link>&)>& store) {
+    Tree& tree = file().tree;
     Mirror way = mirror();
-    for (; !missing.empty(); missing.pop_front()) {
-        auto [made, address] = link_in_mirror(way, *group, missing.front());
-        if (missing.size() == 1) {
-            const auto known = file().by_address.find(address);
-            made.target = known == file().by_address.end() ? nullptr : known->second.get();
-            return std::move(made);
+    std::vector<std::shared_ptr<Node>> made_groups;
+    const auto store_path = [&] {
+        if (missing.empty()) return store(std::nullopt);
+        for (Node* parent = group;; parent = made_groups.back().get()) {
+            auto [made, address] = link_in_mirror(way, *parent, missing.at(made_groups.size()));
+            if (made_groups.size() + 1 == missing.size()) {
+                made.target = tree.find(address);
+                return store(made);
+            }
+            Node& between = *made_groups.emplace_back(file().add_node(NodeKind::group, address).shared_from_this());
+            const Hid gcpl(H5Gget_create_plist(way.open(between)));
+            tree.create(between, made,
+                        [&](Json note) { return new_group_document(file().format(), gcpl, std::move(note)); });
         }
-        Node& between = file().add_node(NodeKind::group, address);
-        const Hid gcpl(H5Gget_create_plist(way.open(between)));
-        store_node(file(), between, made,
-                   [&](Json note) { return new_group_document(file().format(), gcpl, std::move(note)); });
-        group = &between;
-    }
-    return std::nullopt;
+    };
+    tree.change([&] {
+        try {
+            store_path();
+        } catch (const std::exception&) {
+            // A group stays if a link in it did.
+            for (; !made_groups.empty() && made_groups.back()->links.empty(); made_groups.pop_back()) {
+                Node& made = *made_groups.back();
+                made.home == nullptr ? tree.forget(made) : tree.take_back(made);
+            }
+            throw;
+        }
+    });
 }
 
 void Vacancy::undo() const {
@@ -110,20 +123,16 @@ Handle* create_object(void* object, const H5VL_loc_params_t* location, const cha
     };
     const auto commit = [&] {
         if (place->handle == nullptr) return;
-        store_node(place->file(), *made->node, place->made_link(),
-                   [&](Json note) { return describe(*made, std::move(note)); });
+        place->commit([&](const std::optional<Link>& link) {
+            place->file().tree.create(*made->node, link, [&](Json note) { return describe(*made, std::move(note)); });
+        });
     };
     change_links(object, prepare, commit, [&] {
-        if (made && made->file) made->file->forget(*made->node);
+        if (made && made->file) made->file->tree.forget(*made->node);
         if (made) native_kind.close(made->raw, H5P_DEFAULT, nullptr);
         if (place) place->undo();
     });
     return made.release();
-}
-
-void load_before_removal(Mirror& mirror, const Link& link) {
-    if (link.target == nullptr || link.target->home != &link) return;
-    for (const std::string& id : mirror.file.table.ids_within(link_path(link))) find_by_id(mirror, id);
 }
 
 }  // namespace h5zarr

@@ -10,9 +10,12 @@
 namespace h5zarr {
 
 /// Runs the two halves of a change. In an MPI team every rank has finished `prepare`, which may load nodes, before
-/// the leader changes the store in `commit`. `undo` runs if either fails on any rank.
+/// the store is changed in `commit`. `undo` runs if either fails on any rank.
 void change_links(void* object, const std::function<void()>& prepare, const std::function<void()>& commit,
                   const std::function<void()>& undo);
+
+/// Throws unless the tree of a store may be changed now.
+void require_changeable_tree(const Place& place);
 
 /// A place where a link is to be made.
 class Vacancy : public Place {
@@ -20,9 +23,9 @@ public:
     /// Throws where the place is in a store and cannot be written, or is taken.
     Vacancy(void* object, const H5VL_loc_params_t* location, const char* path = nullptr, hid_t lapl = H5P_DEFAULT);
 
-    /// The link that the mirror now has here; nothing for an object made with no name. The groups that the mirror made
-    /// on the way to it are stored.
-    std::optional<Link> made_link();
+    /// Stores the groups that the mirror made on the way here, and calls `store` with the link that it now has here;
+    /// with nothing for an object made with no name. If that throws, those groups are taken back.
+    void commit(const std::function<void(const std::optional<Link>&)>& store);
     /// Removes from the mirror what it made here, as far as that is not stored.
     void undo() const;
 };
@@ -33,8 +36,5 @@ public:
 Handle* create_object(void* object, const H5VL_loc_params_t* location, const char* name, NodeKind kind, hid_t lapl,
                       const std::function<void*(const Place&)>& create, const std::function<void(Handle&)>& inspect,
                       const std::function<Document(Handle&, Json note)>& describe);
-
-/// Loads the nodes at and below a link's home whose other links decide what removing it deletes.
-void load_before_removal(Mirror& mirror, const Link& link);
 
 }  // namespace h5zarr

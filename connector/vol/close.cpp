@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "mapping/note.hpp"
+#include "base/interrupt.hpp"
+#include "data/v2_fill.hpp"
 #include "mirror/save.hpp"
 #include "store/open.hpp"
-#include "tree/edit.hpp"
 #include "vol/guard.hpp"
 
 namespace h5zarr {
@@ -27,35 +27,40 @@ bool is_last(const Handle& handle) {
     return degree == H5F_CLOSE_STRONG && std::ranges::count(file.handles, H5I_FILE, &Handle::type) == 1;
 }
 
+bool has_other_file_handle(const Handle& handle) {
+    return std::ranges::any_of(handle.file->handles,
+                               [&](const Handle* other) { return other != &handle && other->is_opened_file; });
+}
+
 void finish_store(Mirror& mirror) {
-    File& file = mirror.file;
-    file.is_closing = true;
-    if (file.is_writable()) {
-        file.team->together([&] {
-            const std::set<Node*> unlinked = file.team->leads() ? file.unlinked : std::set<Node*>();
-            for (Node* node : unlinked) {
-                if (file.unlinked.contains(node)) release_unlinked(file, *node);
-            }
-        });
+    mirror.file.is_closing = true;
+    save_file(mirror, true);
+    if (mirror.file.is_writable()) hide_fill_values(mirror);
+    if (mirror.file.options.log != LogLevel::off) std::fprintf(stderr, "h5zarr: %s\n", cache_summary().c_str());
+}
+
+void save_to_close(Handle& handle) {
+    Mirror mirror(handle);
+    try {
+        is_last(handle) ? finish_store(mirror) : save_file(mirror);
+    } catch (const std::exception& error) {
+        if (!has_other_file_handle(handle) && !mirror.file.has_failed_to_close()) mirror.file.note_failed_close();
+        // HDF5 gives a dataset's id up even if its close fails, so there can be no other attempt.
+        if (handle.type == H5I_DATASET) mirror.file.drop_changes(error.what());
+        throw;
     }
-    save_file(mirror);
-    if (file.options.log != LogLevel::off) std::fprintf(stderr, "h5zarr: %s\n", cache_summary().c_str());
 }
 
 void before_close(Handle& handle) {
     File& file = *handle.file;
     Node& node = *handle.node;
-    Mirror mirror(handle);
-    if (is_last(handle)) return finish_store(mirror);
-    if (handle.is_opened_file && !file.is_parallel()) return save_file(mirror);
-    if (node.open_handles > 1 || !file.unlinked.contains(&node)) return;
-    if (file.is_parallel()) {
-        check(H5Oincr_refcount(mirror.open(node)));  // a team keeps it until the file closes
-        return;
-    }
+    if (is_last(handle) || (handle.is_opened_file && !file.is_parallel())) return save_to_close(handle);
+    if (node.open_handles > 1 || !file.tree.unlinked().contains(&node)) return;
     node.open_handles = 0;
-    const std::shared_ptr<void> restore(nullptr, [&](void*) { node.open_handles = 1; });
-    release_unlinked(file, node);
+    const bool is_released = !file.is_parallel() && attempt([&] { file.tree.release(node); });
+    node.open_handles = 1;
+    // A team keeps it until the file closes; after a failure, the next flush deletes it.
+    if (!is_released) check(H5Oincr_refcount(Mirror(handle).open(node)));
 }
 
 void flush_open_stores() noexcept {
@@ -81,15 +86,19 @@ void flush_open_stores() noexcept {
     is_process_ending = false;
 }
 
-/// The changes that wait, and the unlinked objects, are the parent's to store or delete.
+/// A child must see what its parent wrote, and the parent's older values must not land on the child's later.
+void store_before_fork() {
+    const InterruptibleCall call;
+    attempt(store_waiting_chunks);
+}
+
+/// The metadata that waits, and the unlinked objects, are the parent's to store or delete.
 void disown_after_fork() {
     for (const auto& [fileno, open] : open_files()) {
         const auto file = open.lock();
         file->identity.clear();
-        file->unlinked.clear();
-        file->unlinked_group = new_unlinked_key();
-        file->has_unlinked_group = false;
-        file->table.discard_changes();
+        file->is_inherited = true;
+        file->tree.disown();
         discard_unsaved(*file);
     }
 }
@@ -100,10 +109,8 @@ herr_t close_object(void* object, NativeClose close, hid_t dxpl) noexcept {
     Handle* handle = as_handle(object);
     const std::shared_ptr<File> file = handle == nullptr ? nullptr : handle->file;
     const bool saves = file && !file->is_closing && handle->type != H5I_ATTR && !library_is_closing();
-    if (saves && guarded(object, [&] { before_close(*handle); }) < 0 &&
-        !std::exchange(handle->has_failed_to_close, true)) {
+    if (saves && guarded(object, [&] { before_close(*handle); }) < 0) {
         file->is_closing = false;
-        file->identity.clear();
         return -1;
     }
     const herr_t status = close(raw_of(object), dxpl, nullptr);
@@ -128,7 +135,7 @@ void watch_for_exit(bool is_remote) {
         };
         check(H5atclose(at_close, nullptr));
     }
-    [[maybe_unused]] static const int watches_fork = pthread_atfork(nullptr, nullptr, disown_after_fork);
+    [[maybe_unused]] static const int watches_fork = pthread_atfork(store_before_fork, nullptr, disown_after_fork);
     // The TLS library's own exit handler runs before HDF5's, which was registered earlier. This one runs before both.
     if (is_remote) {
         [[maybe_unused]] static const int precedes_tls = std::atexit(flush_open_stores);

@@ -7,7 +7,7 @@ namespace h5zarr {
 using NativeClose = herr_t (*)(void* object, hid_t dxpl, void** request);
 
 /// Closes any object. A store is saved when the program closes the file, and again with its last object. If saving
-/// fails the object stays open, as HDF5 keeps its id; a second attempt closes it whatever happens.
+/// fails the object stays open, as HDF5 keeps its id; it closes only once its changes have been stored.
 herr_t close_object(void* object, NativeClose close, hid_t dxpl) noexcept;
 
 /// The close callback that goes with the native connector's in a `Group` of callbacks.

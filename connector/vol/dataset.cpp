@@ -6,6 +6,7 @@
 #include "hdf5/version.hpp"
 #include "mapping/note.hpp"
 #include "mirror/attributes.hpp"
+#include "mirror/save.hpp"
 #include "vol/callbacks.hpp"
 #include "vol/change.hpp"
 #include "vol/close.hpp"
@@ -32,7 +33,6 @@ void inspect_dataset(Handle& handle, hid_t dcpl) {
     if (!dataset.creation.external.empty() && file.hierarchy->store().is_remote()) {
         fail(Fault::unsupported, "a remote store cannot keep data in external raw files");
     }
-    dataset.is_new = true;
     dataset.named_type = named_type_id(file, Hid(H5Dget_type(made)));
     if (dataset.creation.fill == H5D_FILL_VALUE_USER_DEFINED) adopt_fill_value(handle, Hid(H5Dget_create_plist(made)));
 }
@@ -76,8 +76,11 @@ herr_t dataset_transfer(std::size_t count, void** objects, hid_t* types, hid_t* 
     }
     for (std::size_t at = 0; at < count; ++at) {
         const herr_t status = guarded(objects[at], [&] {
-            if (Handle* handle = in_array(objects[at]))
-                return Transfer({*handle, types[at], memory_spaces[at], file_spaces[at], dxpl}, buffers[at]);
+            if (Handle* handle = in_array(objects[at])) {
+                Transfer({*handle, types[at], memory_spaces[at], file_spaces[at], dxpl}, buffers[at]);
+                if (std::is_const_v<Bytes>) save_if_inherited(*handle);
+                return;
+            }
             if (const Handle* handle = in_store(objects[at]); handle != nullptr && std::is_const_v<Bytes>)
                 handle->file->require_writable();
             void* raw = raw_of(objects[at]);
@@ -112,7 +115,10 @@ herr_t dataset_specific(void* object, H5VL_dataset_specific_args_t* args, hid_t 
     Handle* handle = in_store(object);
     if (handle == nullptr) return native().dataset_cls.specific(raw_of(object), args, dxpl, nullptr);
     return guarded(object, [&] {
-        if (args->op_type == H5VL_DATASET_SET_EXTENT) return resize_dataset(*handle, args->args.set_extent.size);
+        if (args->op_type == H5VL_DATASET_SET_EXTENT) {
+            resize_dataset(*handle, args->args.set_extent.size);
+            return save_if_inherited(*handle);
+        }
         args->op_type == H5VL_DATASET_FLUSH ? flush_object(*handle) : refresh_object(*handle);
     });
 }
@@ -181,6 +187,7 @@ herr_t chunk_call(Handle& handle, int operation, H5VL_native_dataset_optional_ar
             const ChunkWriteCall call = chunk_write_call(args);
             chunks.write(chunks.index_at(call.offset), {static_cast<const std::byte*>(call.buffer), call.size},
                          call.filter_mask);
+            save_if_inherited(handle);
             return 0;
         }
         case H5VL_NATIVE_DATASET_CHUNK_ITER:

@@ -135,7 +135,7 @@ herr_t file_specific(void* object, H5VL_file_specific_args_t* args, hid_t dxpl, 
 }
 
 hsize_t store_size(File& file) {
-    for (const auto& node : file.written) file.array_of(*node).flush();
+    for (const auto& node : file.unsaved.arrays.all()) file.array_of(*node).flush();
     hsize_t total = 0;
     for (const Entry& key : file.hierarchy->store().list_deep("")) total += key.size;
     return total;

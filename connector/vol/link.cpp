@@ -1,5 +1,4 @@
 #include "mirror/load.hpp"
-#include "tree/edit.hpp"
 #include "vol/callbacks.hpp"
 #include "vol/change.hpp"
 #include "vol/guard.hpp"
@@ -44,12 +43,31 @@ herr_t link_create(H5VL_link_create_args_t* args, void* object, const H5VL_loc_p
             check(native().link_cls.create(&moved, at->raw, &at->where, lcpl, lapl, dxpl, nullptr));
         };
         const auto commit = [&] {
-            if (at->handle != nullptr) store_link(at->file(), at->made_link().value());
+            if (at->handle == nullptr) return;
+            at->commit([&](const std::optional<Link>& link) { at->file().tree.link(link.value()); });
+            // The elements of a draft go to its array, or else wait for the next call that needs them.
+            Node* const node = target ? target->node : nullptr;
+            if (node != nullptr && node->dataset && node->dataset->draft_elements)
+                attempt([&] { at->file().array_of(*node); });
         };
         change_links(to.object, prepare, commit, [&] {
             if (at) at->undo();
         });
     });
+}
+
+/// Puts a link back in the mirror, after the store has refused its move.
+void restore_moved_link(const Place& from, const Vacancy& to, hid_t lapl) {
+    Link& link = *from.link;
+    const Hid lcpl(H5Pcreate(H5P_LINK_CREATE));
+    if (link.has_utf8_name) check(H5Pset_char_encoding(lcpl, H5T_CSET_UTF8));
+    // Moving it back also restores the names of the ids that are open below it.
+    const bool keeps_new_link = to.handle != nullptr && to.group->links.contains(to.missing.front());
+    if (keeps_new_link ||
+        native().link_cls.move(to.raw, &to.where, from.raw, &from.where, lcpl, lapl, H5P_DEFAULT, nullptr) < 0) {
+        from.mirror().insert(link);
+    }
+    from.file().tree.renumber(link);
 }
 
 /// H5Lcopy and H5Lmove. Only soft and external links can go from one file to another.
@@ -64,28 +82,37 @@ herr_t link_transfer(void* source, const H5VL_loc_params_t* source_location, voi
     return guarded(store_end, [&] {
         std::optional<Place> from;
         std::optional<Vacancy> to;
-        std::optional<std::pair<Node*, std::string>> left;
+        bool left = false;  // whether a link has left a store's mirror
         const auto prepare = [&] {
             from.emplace(from_end.object, &from_end.location, Aim::link);
             to.emplace(to_end.object, &to_end.location);
-            if (moves && from->handle != nullptr) from->file().require_writable();
+            if (moves && from->handle != nullptr) require_changeable_tree(*from);
             if (moves && from->node != nullptr && to->group != nullptr && from->link != nullptr &&
-                to->group->is_within(*from->node)) {
+                from->link->is_home() && to->group->is_within(*from->node)) {
                 Mirror mirror = from->mirror();
-                load_before_removal(mirror, *from->link);
+                load_links_within(mirror, *from->link);
             }
             check((native().link_cls.*NativeCall)(from->raw, &from->where, to->raw, &to->where, lcpl, lapl, dxpl,
                                                   nullptr));
-            if (moves && from->link != nullptr) left.emplace(from->link->parent, from->link->name);
+            left = moves && from->link != nullptr;
         };
         const auto commit = [&] {
-            if (left && share_store(*from, *to)) return move_link(to->file(), *from->link, to->made_link().value());
-            if (to->handle != nullptr) store_link(to->file(), to->made_link().value());
-            if (left) remove_link(from->file(), *from->link);
+            if (to->handle == nullptr && left) from->file().tree.change([&] { from->file().tree.remove(*from->link); });
+            if (to->handle == nullptr) return;
+            to->commit([&](const std::optional<Link>& link) {
+                Tree& tree = to->file().tree;
+                if (left && share_store(*from, *to)) return tree.move(*from->link, link.value());
+                Link& added = tree.link(link.value());
+                try {
+                    if (left) from->file().tree.change([&] { from->file().tree.remove(*from->link); });
+                } catch (const Error& error) {
+                    tree.undo_link(added, error);
+                    throw;
+                }
+            });
         };
         change_links(store_end, prepare, commit, [&] {
-            if (left && left->first->links.contains(left->second))
-                from->mirror().insert(left->first->links.at(left->second));
+            if (left) restore_moved_link(*from, *to, lapl);
             if (to) to->undo();
         });
     });
@@ -145,9 +172,9 @@ void delete_link(void* object, const H5VL_loc_params_t* location, H5VL_link_spec
     const auto prepare = [&] {
         at.emplace(object, location, Aim::link);
         if (at->handle == nullptr) return;
-        at->file().require_writable();
+        require_changeable_tree(*at);
         Mirror mirror = at->mirror();
-        if (at->link != nullptr) load_before_removal(mirror, *at->link);
+        if (at->link != nullptr && at->link->is_home()) load_links_within(mirror, *at->link);
     };
     const auto commit = [&] {
         const auto pass = [&] { check(native().link_cls.specific(at->raw, &at->where, args, dxpl, nullptr)); };
@@ -155,8 +182,9 @@ void delete_link(void* object, const H5VL_loc_params_t* location, H5VL_link_spec
         File& file = at->file();
         const auto group = at->link->parent->shared_from_this();
         const auto target = at->node == nullptr ? nullptr : at->node->shared_from_this();
-        remove_link(file, *at->link);
-        if (file.is_parallel() && file.unlinked.contains(target.get()))
+        file.tree.change([&] { file.tree.remove(*at->link); });
+        // The mirror frees an object with no link and no id, but one that is still stored must stay.
+        if (file.tree.unlinked().contains(target.get()) && (file.is_parallel() || target->open_handles == 0))
             check(H5Oincr_refcount(at->mirror().open(*target)));
         at->mirror().remove(*group, target.get(), pass);
     };

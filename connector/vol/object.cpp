@@ -124,6 +124,7 @@ herr_t object_optional(void* object, const H5VL_loc_params_t* location, H5VL_opt
         const char* comment = static_cast<H5VL_native_object_optional_args_t*>(call->args)->set_comment.comment;
         at.node->note_changes["comment"] = comment == nullptr || *comment == '\0' ? Json() : text_to_json(comment);
         at.file().mark_unsaved(*at.node);
+        save_if_inherited(*at.handle);
     });
 }
 
@@ -145,7 +146,7 @@ void flush_object(Handle& handle) {
 
 void refresh_object(Handle& handle) {
     Mirror mirror(handle);
-    mirror.file.table.reload();
+    mirror.file.tree.table().unload();
     // A group's members are read again as they are next used.
     if (handle.node->kind == NodeKind::group) ++mirror.file.epoch;
     refresh_node(mirror, *handle.node);

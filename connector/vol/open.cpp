@@ -1,5 +1,7 @@
 #include "vol/open.hpp"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cstdio>
 #include <filesystem>
@@ -19,15 +21,19 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string without_last_slash(const std::string& name) { return name.substr(0, name.find_last_not_of('/') + 1); }
+
+/// A local store is its folder, whatever that is called by now; a remote one is its URL. Empty if there is none.
 std::string identity_of(const std::string& location) {
     const auto path = local_path(location);
-    std::string identity = path ? fs::weakly_canonical(fs::absolute(*path)).string() : location;
-    identity.erase(identity.find_last_not_of('/') + 1);
-    return identity;
+    if (!path) return without_last_slash(location);
+    struct stat status{};
+    return ::stat(without_last_slash(*path).c_str(), &status) == 0 ? concat(status.st_dev, ':', status.st_ino) : "";
 }
 
 std::shared_ptr<File> find_open(const std::string& location) {
     const std::string identity = identity_of(location);
+    if (identity.empty()) return nullptr;
     for (const auto& [fileno, open] : open_files()) {
         if (auto file = open.lock(); file->identity == identity) return file;
     }
@@ -52,7 +58,7 @@ void* create_mirror(const OpenCall& call, hid_t fcpl) {
     check(H5Pget_fclose_degree(call.fapl, &degree));
     check(H5Pset_fclose_degree(access, degree));
     const auto path = local_path(call.location);
-    const std::string folder = path ? fs::path(identity_of(*path)).parent_path().string() : "";
+    const std::string folder = path ? fs::weakly_canonical(fs::absolute(without_last_slash(*path))).parent_path() : "";
     const std::string name = unique_file_name(folder + "/");
     return check(native().file_cls.create(name.c_str(), H5F_ACC_RDWR | H5F_ACC_CREAT | H5F_ACC_TRUNC, fcpl, access,
                                           H5P_DEFAULT, nullptr));
@@ -90,14 +96,13 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
                     hid_t fcpl) {
     prepare_to_throw();
     if (open_files().empty()) configure_for(call.options, *team);
-    const auto file = std::make_shared<File>(std::move(hierarchy), std::move(team));
+    const auto file = std::make_shared<File>(std::move(hierarchy), std::move(team),
+                                             call.flags & (H5F_ACC_RDWR | H5F_ACC_SWMR_READ | H5F_ACC_SWMR_WRITE));
     file->name = call.name;
     file->location = call.location;
     file->identity = identity_of(call.location);
     file->options = call.options;
-    file->intent = call.flags & (H5F_ACC_RDWR | H5F_ACC_SWMR_READ | H5F_ACC_SWMR_WRITE);
     file->fapl = Hid(H5Pcopy(call.fapl));
-    file->unlinked_group = file->team->broadcast(new_unlinked_key());
 
     const Document& root = file->hierarchy->root();
     const Json note = root.is_array ? Json() : read_note_to_load(root.attributes, file->hierarchy->store());
@@ -106,14 +111,14 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
     void* raw = create_mirror(call, creation);
     const H5O_info2_t info = basic_info(raw, H5I_FILE);
     file->fileno = info.fileno;
-    file->root = &file->add_node(NodeKind::group, address_of(info.token));
-    file->root->note = note;
-    file->root->is_synthetic = file->root->is_complete = root.is_array;
-    if (!root.is_array) file->root->stored_attributes = root.attributes;
+    file->add_node(NodeKind::group, address_of(info.token));
+    file->tree.root().note = note;
+    file->tree.root().is_synthetic = file->tree.root().is_complete = root.is_array;
+    if (!root.is_array) file->tree.root().stored_attributes = root.attributes;
 
     watch_for_exit(file->hierarchy->store().is_remote());
     open_files()[file->fileno] = file;
-    auto* handle = new Handle(raw, H5I_FILE, file, file->root);
+    auto* handle = new Handle(raw, H5I_FILE, file, &file->tree.root());
     handle->is_opened_file = true;
     return handle;
 }
@@ -128,7 +133,7 @@ Handle* reopen_store(Handle& live) {
     void* raw = nullptr;
     H5VL_file_specific_args_t reopen{H5VL_FILE_REOPEN, {.reopen = {&raw}}};
     check(native().file_cls.specific(mirror_file, &reopen, H5P_DEFAULT, nullptr));
-    auto* handle = new Handle(raw, H5I_FILE, live.file, live.file->root);
+    auto* handle = new Handle(raw, H5I_FILE, live.file, &live.file->tree.root());
     handle->is_opened_file = true;
     return handle;
 }
@@ -139,14 +144,15 @@ Handle* open_as_store(OpenCall call) {
     if (const auto file = find_open(call.location)) {
         if (writable && !file->is_writable()) fail(Fault::other, "file is already open for read-only");
         ++file->epoch;
-        file->table.reload();
+        file->tree.table().unload();
         return reopen_store(**file->handles.begin());
     }
     if (writable) refuse_writing_zip(call.location);
     auto team = Team::of(call.fapl);
     std::shared_ptr<Hierarchy> hierarchy;
-    team->together(
-        [&] { hierarchy = Hierarchy::open(open_store(call.location, call.options), call.options, writable); });
+    team->together([&] {
+        hierarchy = Hierarchy::open(open_store(call.location, call.options), call.options, writable, call.location);
+    });
     return adopt_store(call, std::move(hierarchy), std::move(team), H5P_DEFAULT);
 }
 
@@ -174,14 +180,16 @@ Handle* create_as_store(OpenCall call, hid_t fcpl) {
             fs::remove(*path);
         }
         const Document root = new_group_document(call.options.format, fcpl, Json::object());
-        hierarchy = Hierarchy::create(open_store(call.location, call.options), call.options, root, replace);
+        hierarchy =
+            Hierarchy::create(open_store(call.location, call.options), call.options, root, replace, call.location);
     });
     team->together([&] {
-        if (!hierarchy) hierarchy = Hierarchy::open(open_store(call.location, call.options), call.options, true);
+        if (!hierarchy)
+            hierarchy = Hierarchy::open(open_store(call.location, call.options), call.options, true, call.location);
     });
     Handle* handle = adopt_store(call, std::move(hierarchy), std::move(team), fcpl);
-    handle->file->root->is_complete = true;
-    handle->file->root->has_hidden_child = false;
+    handle->file->tree.root().is_complete = true;
+    handle->file->tree.root().has_hidden_child = false;
     return handle;
 }
 
@@ -199,7 +207,7 @@ void delete_store(const std::string& location, const Options& options, hid_t fap
     refuse_writing_zip(location);
     const auto team = Team::of(fapl);
     team->together([&] {
-        if (team->leads()) Hierarchy::open(open_store(location, options), options, true)->erase("");
+        if (team->leads()) Hierarchy::open(open_store(location, options), options, true, location)->erase("");
     });
 }
 

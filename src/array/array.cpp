@@ -16,24 +16,45 @@ void Array::State::read(const Selection& selection, std::byte* out, IndexView st
     check_selection(selection, layout.metadata.shape);
     if (element_count(selection, layout.grid.size()) == 0) return;
     Live& current = live();
-    const auto* slab = std::get_if<Hyperslab>(&selection);
-    if (slab == nullptr) return read_selection(current.holdings, selection, out, strides, mover);
-    current.ahead.before_read(*slab);
-    if (!current.planes.read(*slab, out, strides, mover))
-        read_selection(current.holdings, selection, out, strides, mover);
-    current.ahead.after_read(*slab);
+    checked([&] {
+        const auto* slab = std::get_if<Hyperslab>(&selection);
+        if (slab == nullptr) return read_selection(current.holdings, selection, out, strides, mover);
+        current.ahead.before_read(*slab);
+        if (!current.planes.read(*slab, out, strides, mover))
+            read_selection(current.holdings, selection, out, strides, mover);
+        current.ahead.after_read(*slab);
+    });
+}
+
+void Array::State::begin_change(std::string_view action) {
+    if (!layout.is_regular()) {
+        fail(Fault::unsupported, "array '", layout.path, "' has a rectilinear chunk grid: ", action,
+             " is not supported");
+    }
+    Live& current = live();
+    require_parents_writes();
+    settle_separator();
+    current.has_changed = true;
+}
+
+void Array::State::require_parents_writes() const {
+    if (!lacks_parents_writes_) return;
+    fail(Fault::other, "the parent process had writes to array '", layout.path,
+         "' that it could not store before the fork: open the store again");
 }
 
 void Array::State::write(const Selection& selection, const std::byte* in, IndexView strides, const Mover& mover) {
-    require_regular("writing");
     check_selection(selection, layout.metadata.shape);
     if (element_count(selection, layout.grid.size()) == 0) return;
-    live().has_changed = true;
-    write_selection(quiet(), selection, in, strides, mover);
+    begin_change("writing");
+    Holdings& holdings = quiet();
+    const auto* slab = std::get_if<Hyperslab>(&selection);
+    if (slab != nullptr && layout.metadata.shape != saved_shape) holdings.growth.note_write(*slab);
+    write_selection(holdings, selection, in, strides, mover);
 }
 
-Array::Array(std::shared_ptr<Hierarchy> hierarchy, std::string path, ArrayMetadata metadata, bool is_new)
-    : state_(std::make_unique<State>(std::move(hierarchy), std::move(path), std::move(metadata), is_new)) {}
+Array::Array(std::shared_ptr<Hierarchy> hierarchy, std::string path, ArrayMetadata metadata, ArrayOrigin origin)
+    : state_(std::make_unique<State>(std::move(hierarchy), std::move(path), std::move(metadata), std::move(origin))) {}
 
 Array::~Array() = default;
 
@@ -68,12 +89,20 @@ void Array::write_values(const Selection& selection, std::span<const std::string
     state_->write(selection, reinterpret_cast<const std::byte*>(values.data()), {}, state_->layout.same);
 }
 
-void Array::start_flush() { state_->live().holdings.pending.start_flush(); }
+void Array::wait() { state_->live().holdings.pending.wait(); }
+
+std::vector<std::string> Array::waiting_keys() {
+    const Layout& layout = state_->layout;
+    std::vector<std::string> names;
+    for (const ChunkIndex& key : state_->live().holdings.pending.keys()) names.push_back(layout.name_of_key(key));
+    names.push_back(join_key(layout.path, layout.metadata.format == 3 ? v3_key : v2_array_key));
+    return names;
+}
 
 void Array::drop_cached() { state_->quiet().drop_clean(); }
 
 void Array::set_path(std::string path) {
-    state_->quiet().pending.flush();
+    state_->quiet().pending.wait();
     state_->layout.path = std::move(path);
 }
 

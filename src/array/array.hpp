@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "array/origin.hpp"
 #include "base/options.hpp"
 #include "format/hierarchy.hpp"
 #include "format/metadata.hpp"
@@ -31,11 +32,12 @@ struct StoredChunk {
 
 /// One Zarr array. A "chunk" here is the inner chunk of a sharded array. One thread at a time may call; the work
 /// is spread over the process's workers, and none of them touches the caller's memory once a call has returned.
-/// Writes may wait in the cache until `flush`. Destroying an array drops those that still wait.
+/// Writes may wait in the cache until `flush`. Destroying an array drops those that still wait. A read
+/// or flush throws once another writer has deleted, moved, shrunk or replaced the stored array.
 class Array {
 public:
-    /// Throws Fault::unsupported for a codec that we lack. `is_new` says that this process has just created it.
-    Array(std::shared_ptr<Hierarchy> hierarchy, std::string path, ArrayMetadata metadata, bool is_new);
+    /// Throws Fault::unsupported for a codec that we lack.
+    Array(std::shared_ptr<Hierarchy> hierarchy, std::string path, ArrayMetadata metadata, ArrayOrigin origin);
     ~Array();
     Array(const Array&) = delete;
     Array& operator=(const Array&) = delete;
@@ -52,16 +54,22 @@ public:
     std::vector<std::string> read_values(const Selection& selection);
     void write_values(const Selection& selection, std::span<const std::string> values);
 
-    /// Growth is saved at the next flush, after the chunks. A shrink is in the store when this returns.
+    /// Growth is saved at the next flush, after the chunks. A shrink is in the store when this returns. After a
+    /// failure the shape is the old one, but for Fault::partial: it is then the new one, which the next flush stores.
     void resize(const Shape& shape);
-    /// Takes a shape that another process is storing: changes nothing in the store. Call `flush` first.
+    /// Takes a shape that is stored, or that another process is storing: changes nothing in the store. Call `flush`
+    /// first.
     void assume_shape(const Shape& shape);
 
     /// Starts to store what waits, without waiting, so that many arrays can flush side by side.
     void start_flush();
+    /// Waits for the keys that are being stored, and starts no others.
+    void wait();
     /// Stores what waits, then the shape. Throws the failure of any earlier write that was stored behind our back.
     /// Such a write is kept: once its failure has been thrown, each later write or flush tries it again.
     void flush();
+    /// The keys that a flush would write.
+    std::vector<std::string> waiting_keys();
     /// Forgets clean chunks and shard indexes, so that other writers' changes show.
     void drop_cached();
     /// Follows a move of the array's folder. Call `flush` before the move.
@@ -81,6 +89,10 @@ private:
 
 /// Sets the process's number of workers and the size of its cache.
 void configure_engine(const Options& options);
+
+/// Stores the chunks that wait in every array, but no shape. A failure is kept for that array's next write or flush.
+/// Any thread may call.
+void store_waiting_chunks();
 
 /// The number of cores that this process may use.
 unsigned usable_cores();

@@ -27,6 +27,24 @@ void ChangeMask::mark(const Lattice& lattice) {
     if (is_full()) words_ = std::vector<std::uint64_t>();
 }
 
+void ChangeMask::add(const ChangeMask& other) {
+    other.for_each_run(true, 0, elements_, [this](Index first, Index count) {
+        Lattice run(first, 0);
+        run.nest({count, 1, 0});
+        mark(run);
+    });
+}
+
+void ChangeMask::for_each_run(bool written, Index first, Index count, FunctionRef<void(Index, Index)> visit) const {
+    if (words_.empty()) return is_full() == written ? visit(first, count) : void();
+    const Index end = first + count;
+    for (Index start = find(written, first, end); start < end;) {
+        const Index stop = find(!written, start, end);
+        visit(start, stop - start);
+        start = find(written, stop, end);
+    }
+}
+
 void ChangeMask::mark_run(Index first, Index end) {
     while (first < end) {
         const Index count = std::min(64 - first % 64, end - first);
@@ -75,12 +93,7 @@ void ChangeMask::copy_changed(const Lattice& lattice, const std::byte* chunk, st
             }
             return;
         }
-        const Index end = first + step.count;
-        for (Index start = find(true, first, end); start < end;) {
-            const Index stop = find(false, start, end);
-            copy(start - first, stop - start);
-            start = find(true, stop, end);
-        }
+        for_each_run(true, first, step.count, [&](Index start, Index count) { copy(start - first, count); });
     });
 }
 

@@ -14,7 +14,15 @@ public:
 
     [[nodiscard]] bool is_full() const { return changed_ == elements_; }
 
+    [[nodiscard]] Index count() const { return changed_; }
+    /// The memory that it holds.
+    [[nodiscard]] std::size_t weight() const { return words_.size() * sizeof(std::uint64_t); }
+
     void mark(const Lattice& lattice);
+    /// Marks what another mask of the same chunk has.
+    void add(const ChangeMask& other);
+    /// Calls `visit(first, count)` for each run among some elements that was written or, unless `written`, was not.
+    void for_each_run(bool written, Index first, Index count, FunctionRef<void(Index, Index)> visit) const;
     [[nodiscard]] bool covers(const Lattice& lattice) const;
     /// Copies those of a lattice's elements that were written.
     void copy_changed(const Lattice& lattice, const std::byte* chunk, std::byte* memory, const Mover& mover) const;

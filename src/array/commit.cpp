@@ -10,32 +10,57 @@ namespace {
 /// Encodes a batch's full drafts once, and its other drafts over each stored value that it is given.
 class Merger {
 public:
-    Merger(const Layout& layout, const Batch& batch) : layout_(layout) {
+    /// `encoded` stands for the batch's only draft, if it is given.
+    Merger(const CommitTarget& target, const Batch& batch, std::optional<ByteView> encoded)
+        : target_(target), layout_(target.layout), batch_(batch) {
         for (const auto& [index, draft] : batch.drafts) {
             (draft.counted_full ? full_ : partial_).push_back({index, &draft});
         }
-        if (!layout.shards || !layout.is_raw()) {
-            Pool::instance().spread(full_.size(), [&](std::size_t i) {
-                full_[i].encoded = layout.encode(full_[i].index, full_[i].draft->chunk);
-            });
-        }
+        Pool::instance().spread(full_.size(), [&](std::size_t i) {
+            Item& item = full_[i];
+            if (!encoded && !layout_.is_raw()) item.encoded = layout_.encode(item.index, item.draft->chunk);
+            item.bytes = encoded.value_or((layout_.is_raw() ? item.draft->chunk.bytes : item.encoded).view());
+        });
     }
 
-    Buffer merge(IndexView key, const std::optional<Buffer>& stored) {
+    /// The value of a whole batch, which lives as long as both.
+    ByteView whole(IndexView key) {
+        if (!layout_.shards) return full_.front().bytes;
+        shard_ = merge(key, std::nullopt, false);
+        return shard_.view();
+    }
+
+    /// The same, given away.
+    Buffer take_whole(IndexView key) {
+        if (layout_.shards || layout_.is_raw()) return merge(key, std::nullopt, false);
+        return std::move(full_.front().encoded);
+    }
+
+    /// With `claims`, throws where another writer has filled elements that the batch adds.
+    Buffer merge(IndexView key, const std::optional<Buffer>& stored, bool claims) {
         Slots slots = layout_.split(key, stored);
+        const auto decode = [&](const Item& item) {
+            const std::optional<ByteView>& slot = slots[layout_.slot_of(item.index)];
+            Chunk chunk = layout_.decode(item.index, slot);
+            if (claims && slot)
+                target_.growth.require_unwritten(item.index, batch_, chunk, target_.identity.last_shape());
+            return chunk;
+        };
         Pool::instance().spread(partial_.size(), [&](std::size_t i) {
             Item& item = partial_[i];
-            Chunk merged = layout_.decode(item.index, slots[layout_.slot_of(item.index)]);
+            Chunk merged = decode(item);
             Lattice all(0, 0);
             all.nest({layout_.elements(item.index), 1, layout_.element_size()});
             item.draft->changed.copy_changed(all, item.draft->chunk.data(), merged.data(), layout_.same);
             item.encoded = layout_.is_raw() ? std::move(merged.bytes) : layout_.encode(item.index, merged);
         });
-        if (!layout_.shards) return std::move((full_.empty() ? partial_ : full_).front().encoded);
-        for (const Item& item : partial_) slots[layout_.slot_of(item.index)] = item.encoded.view();
         for (const Item& item : full_) {
-            slots[layout_.slot_of(item.index)] = (layout_.is_raw() ? item.draft->chunk.bytes : item.encoded).view();
+            if (claims && slots[layout_.slot_of(item.index)]) decode(item);
         }
+        if (!layout_.shards)
+            return full_.empty() ? std::move(partial_.front().encoded) : Buffer::copy_of(full_.front().bytes);
+        for (const Item& item : partial_) slots[layout_.slot_of(item.index)] = item.encoded.view();
+        for (const Item& item : full_) slots[layout_.slot_of(item.index)] = item.bytes;
         return layout_.naming(key, [&] { return layout_.shards->assemble(slots); });
     }
 
@@ -44,11 +69,15 @@ private:
         IndexView index;
         const Draft* draft;
         Buffer encoded{};
+        ByteView bytes{};  ///< of a full draft, as it is stored
     };
 
+    const CommitTarget& target_;
     const Layout& layout_;
+    const Batch& batch_;
     std::vector<Item> full_;
     std::vector<Item> partial_;
+    Buffer shard_;
 };
 
 /// Reports a result when it is set, or at the one other arrival, whichever is later.
@@ -71,34 +100,52 @@ private:
     std::atomic<bool> other_arrived_{false};
 };
 
-/// Returns the value if it is still to be sent to a remote store.
-std::optional<Buffer> store_batch(const Layout& layout, IndexView key, const Batch& batch) {
-    if (batch.drafts.empty()) return std::nullopt;
+void store_batch(const CommitTarget& target, IndexView key, Batch& batch, ArrayIdentity::Moment sealed,
+                 std::optional<ByteView> encoded) {
+    const Layout& layout = target.layout;
     const std::string name = layout.name_of_key(key);
-    if (!batch.is_whole(layout)) {
-        Merger merger(layout, batch);
-        layout.store.update(name, [&](const std::optional<Buffer>& stored) { return merger.merge(key, stored); });
-    } else if (layout.store.is_remote()) {
-        return Merger(layout, batch).merge(key, std::nullopt);
-    } else if (layout.is_raw() && !layout.shards) {
-        layout.store.put(name, batch.drafts.begin()->second.chunk.bytes.view());
-    } else {
-        layout.store.put(name, Merger(layout, batch).merge(key, std::nullopt).view());
+    Merger merger(target, batch, encoded);
+    const std::shared_ptr<Store> store = target.identity.hold(sealed);
+    target.growth.before_storing(key);
+    const bool claims = target.growth.has_new_elements(batch);
+    const bool is_whole = batch.is_whole(layout);
+    if (is_whole && !claims) return store->put(name, merger.whole(key));
+    bool is_sent = is_whole;
+    try {
+        if (!is_whole || !store->put_new(name, merger.whole(key))) {
+            is_sent = false;
+            store->update(name, [&](const std::optional<Buffer>& stored) {
+                is_sent = false;
+                Buffer merged = merger.merge(key, stored, claims);
+                is_sent = true;
+                return merged;
+            });
+        }
+    } catch (...) {
+        batch.may_be_stored |= is_sent;
+        throw;
     }
-    return std::nullopt;
+    target.growth.note_stored(batch);
 }
 
 }  // namespace
 
-void commit(const Layout& layout, IndexView key, const Batch& batch, const Store::PutDone& done) {
-    const auto job = [&layout, key, &batch, done] {
+void commit(const CommitTarget& target, IndexView key, Batch& batch, const Store::PutDone& done) {
+    const Layout& layout = target.layout;
+    const bool is_remote = layout.store.is_remote();
+    const bool is_plain_put = is_remote && batch.is_whole(layout) && !target.growth.has_new_elements(batch);
+    const auto job = [target, key, &batch, done, is_plain_put, sealed = target.identity.now()] {
         // `done` may free the store, so it waits both for the answer and for `put_async` to return.
         const auto outcome = std::make_shared<Outcome>(done);
         try {
-            if (std::optional<Buffer> value = store_batch(layout, key, batch)) {
-                layout.store.put_async(layout.name_of_key(key), std::move(*value),
-                                       [outcome](std::exception_ptr error) { outcome->set(std::move(error)); });
+            if (is_plain_put) {
+                Buffer value = Merger(target, batch, std::nullopt).take_whole(key);
+                const std::shared_ptr<Store> store = target.identity.hold(sealed);
+                target.growth.before_storing(key);
+                store->put_async(target.layout.name_of_key(key), std::move(value),
+                                 [outcome](std::exception_ptr error) { outcome->set(std::move(error)); });
             } else {
+                if (!batch.drafts.empty()) store_batch(target, key, batch, sealed, std::nullopt);
                 outcome->set(nullptr);
             }
         } catch (...) {
@@ -106,11 +153,15 @@ void commit(const Layout& layout, IndexView key, const Batch& batch, const Store
         }
         outcome->arrive();
     };
-    if (layout.store.is_remote() && !batch.is_whole(layout)) {
+    if (is_remote && !is_plain_put) {
         Pool::instance().post_waiting(job, layout.merge_size());
     } else {
         Pool::instance().post(job);
     }
+}
+
+void commit_encoded(const CommitTarget& target, IndexView key, Batch& batch, ByteView encoded) {
+    store_batch(target, key, batch, target.identity.now(), encoded);
 }
 
 }  // namespace h5zarr

@@ -75,31 +75,7 @@ std::vector<StoredChunk> chunks_in_keys(const Layout& layout, const std::vector<
     return chunks;
 }
 
-}  // namespace
-
-std::vector<StoredChunk> Array::stored_chunks() {
-    const Layout& layout = state_->layout;
-    state_->live().holdings.pending.flush();
-    std::optional<std::vector<StoredChunk>> keys = listed_keys(layout);
-    std::vector<StoredChunk> chunks =
-        keys && !layout.shards ? std::move(*keys) : chunks_in_keys(layout, keys ? *keys : possible_keys(layout));
-    std::ranges::sort(chunks, {}, &StoredChunk::index);
-    return chunks;
-}
-
-std::optional<std::uint64_t> Array::stored_size(const ChunkIndex& index) {
-    const Layout& layout = state_->layout;
-    state_->live().holdings.pending.flush();
-    if (!is_inside_shape(layout, index)) return std::nullopt;
-    const std::vector<ShardSlot> slots = stored_slots(layout, layout.key_of(index));
-    if (slots.empty() || !slots[layout.slot_of(index)].is_present()) return std::nullopt;
-    return slots[layout.slot_of(index)].length;
-}
-
-std::optional<Buffer> Array::read_encoded(const ChunkIndex& index) {
-    const Layout& layout = state_->layout;
-    require_inside_shape(layout, index);
-    state_->live().holdings.pending.flush();
+std::optional<Buffer> fetch_encoded(const Layout& layout, const ChunkIndex& index) {
     const Coordinates key = layout.key_of(index);
     const std::string name = layout.name_of_key(key);
     if (!layout.shards) {
@@ -111,35 +87,76 @@ std::optional<Buffer> Array::read_encoded(const ChunkIndex& index) {
     const ShardSlot slot = layout.decode_index(key, head->bytes.view(), head->total_size)[layout.slot_of(index)];
     if (!slot.is_present()) return std::nullopt;
     std::optional<Value> value = layout.store.get({name, {slot.offset, slot.length}});
-    if (value && value->version == head->version && value->total_size == head->total_size)
+    if (value && !head->version.empty() && value->version == head->version && value->total_size == head->total_size)
         return std::move(value->bytes);
-    // The shard was replaced between the two, so all of it is read in one step.
+    // The shard may have been replaced between the two, so all of it is read in one step.
     value = layout.store.get({name});
     const std::optional<Buffer> shard = value ? std::optional(std::move(value->bytes)) : std::nullopt;
     const std::optional<ByteView> bytes = layout.split(key, shard)[layout.slot_of(index)];
     return bytes ? std::optional(Buffer::copy_of(*bytes)) : std::nullopt;
 }
 
+}  // namespace
+
+void Array::State::look_at_chunks(FunctionRef<bool()> look) {
+    Holdings& holdings = live().holdings;
+    holdings.pending.flush();
+    settle_separator();
+    checked([&] { (look() ? holdings.met_stored : holdings.met_absent) = true; });
+}
+
+std::vector<StoredChunk> Array::stored_chunks() {
+    const Layout& layout = state_->layout;
+    std::vector<StoredChunk> chunks;
+    state_->look_at_chunks([&] {
+        std::optional<std::vector<StoredChunk>> keys = listed_keys(layout);
+        chunks =
+            keys && !layout.shards ? std::move(*keys) : chunks_in_keys(layout, keys ? *keys : possible_keys(layout));
+        return false;  // it says of every other chunk that it is absent
+    });
+    std::ranges::sort(chunks, {}, &StoredChunk::index);
+    return chunks;
+}
+
+std::optional<std::uint64_t> Array::stored_size(const ChunkIndex& index) {
+    const Layout& layout = state_->layout;
+    std::optional<std::uint64_t> size;
+    if (!is_inside_shape(layout, index)) return size;
+    state_->look_at_chunks([&] {
+        const std::vector<ShardSlot> slots = stored_slots(layout, layout.key_of(index));
+        if (!slots.empty() && slots[layout.slot_of(index)].is_present()) size = slots[layout.slot_of(index)].length;
+        return size.has_value();
+    });
+    return size;
+}
+
+std::optional<Buffer> Array::read_encoded(const ChunkIndex& index) {
+    require_inside_shape(state_->layout, index);
+    std::optional<Buffer> encoded;
+    state_->look_at_chunks([&] { return (encoded = fetch_encoded(state_->layout, index)).has_value(); });
+    return encoded;
+}
+
 void Array::write_encoded(const ChunkIndex& index, ByteView encoded) {
     const Layout& layout = state_->layout;
-    state_->require_regular("writing");
+    state_->begin_change("writing");
     require_inside_shape(layout, index);
-    std::ignore = layout.decode(index, encoded);
+    Batch batch{.full_drafts = 1};
+    Draft draft{layout.decode(index, encoded), ChangeMask(layout.elements(index)), 0, true};
+    Lattice all(0, 0);
+    all.nest({layout.elements(index), 1, 0});
+    draft.changed.mark(all);
+    batch.drafts.emplace(index, std::move(draft));
+
     Holdings& holdings = state_->quiet();
     holdings.pending.flush();
-    state_->live().has_changed = true;
     const Coordinates key = layout.key_of(index);
     {
         const std::lock_guard lock(holdings.cache.mutex);
         holdings.chunks.erase(index);
         holdings.indexes.erase(key);
     }
-    if (!layout.shards) return layout.store.put(layout.name_of_key(key), encoded);
-    layout.store.update(layout.name_of_key(key), [&](const std::optional<Buffer>& stored) {
-        Slots slots = layout.split(key, stored);
-        slots[layout.slot_of(index)] = encoded;
-        return layout.shards->assemble(slots);
-    });
+    commit_encoded({layout, holdings.identity, holdings.growth}, key, batch, encoded);
 }
 
 }  // namespace h5zarr

@@ -159,6 +159,8 @@ private:
             const Slots slots = layout_.split(request.key, value);
             return accept_all(request, [&](std::size_t slot) { return slots[slot]; });
         }
+        // With no version, nothing would tie a range to this index.
+        if (answer && answer->version.empty()) return queue({Round::whole, request.key, request.parts});
         Fetched index;
         if (answer) {
             index = {true,

@@ -33,7 +33,7 @@ Layout::Layout(Store& owner, std::string&& folder, ArrayMetadata&& described, co
     if (chunk_shape.size() != metadata.shape.size() || checked_product(volume(chunk_shape), element_size()) == 0) {
         fail(Fault::damaged, "the chunk shape is empty, or has another rank than the array");
     }
-    if (!metadata.type.is_variable()) metadata.fill.resize(metadata.type.size);
+    if (!metadata.type.is_variable() && !metadata.fill.empty()) metadata.fill.resize(metadata.type.size);
     if (sharding) {
         shards.emplace(*sharding, metadata.chunk_shape);
         slot_count = volume(shards->chunks_per_shard());
@@ -81,8 +81,8 @@ Index Layout::elements_inside(IndexView chunk) const {
 std::uint64_t Layout::max_encoded_size(IndexView chunk) const { return chain_of(chunk).max_encoded_size(); }
 
 const std::byte* Layout::fill_element() const {
-    return metadata.type.is_variable() ? reinterpret_cast<const std::byte*>(&metadata.fill)
-                                       : bytes_of(metadata.fill).data();
+    if (metadata.type.is_variable()) return reinterpret_cast<const std::byte*>(&metadata.fill);
+    return metadata.fill.empty() ? zero_element(metadata.type.size) : bytes_of(metadata.fill).data();
 }
 
 CodecChain Layout::chain_of(IndexView chunk) const {

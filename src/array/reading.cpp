@@ -55,6 +55,7 @@ void Reading::keep_or_charge(std::size_t part, IndexView index, Fetched fetched)
 
 void Reading::accept(std::size_t part, std::optional<ByteView> encoded) const {
     if (is_cancelled()) return;
+    (encoded ? holdings.met_stored : holdings.met_absent) = true;
     const Coordinates index = plan.chunk(part);
     if (!encoded) return keep_or_charge(part, index, {});
     if (const ByteSpan place = kept[part] ? ByteSpan() : place_in_memory(part, index); !place.empty()) {
@@ -65,6 +66,7 @@ void Reading::accept(std::size_t part, std::optional<ByteView> encoded) const {
 }
 
 void Reading::accept_from(std::size_t part, const Snapshot& value, std::uint64_t offset, std::uint64_t length) const {
+    holdings.met_stored = true;
     const Coordinates index = plan.chunk(part);
     const std::uint64_t longest = layout.max_encoded_size(index);
     if (length > longest || (layout.is_raw() && length != layout.decoded_size(index))) {

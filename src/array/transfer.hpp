@@ -9,7 +9,8 @@ namespace h5zarr {
 
 /// An array's share of one process's cache.
 struct Holdings {
-    explicit Holdings(const Layout& described) : layout(described) {}
+    Holdings(const Layout& described, const ArrayOrigin& origin, const Shape& saved_shape)
+        : layout(described), identity(layout, origin, saved_shape), growth(layout, saved_shape) {}
     ~Holdings() { drop_clean(); }
     Holdings(const Holdings&) = delete;
     Holdings& operator=(const Holdings&) = delete;
@@ -21,10 +22,15 @@ struct Holdings {
     }
 
     const Layout& layout;
+    ArrayIdentity identity;
+    Growth growth;
+    /// Whether a chunk has been found stored, or absent, since the identity was last checked.
+    std::atomic<bool> met_stored = false;
+    std::atomic<bool> met_absent = false;
     Cache& cache = Cache::instance();
     Shelf chunks{cache};
     Shelf indexes{cache};
-    WriteBack pending{cache, layout, chunks, indexes};
+    WriteBack pending{cache, {layout, identity, growth}, chunks, indexes};
 };
 
 /// The parts of a plan that lie in one key.

@@ -5,90 +5,101 @@
 namespace h5zarr {
 namespace {
 
-constexpr Index unlimited = ~Index{0};
 /// Up to this many keys are tried without asking which exist; and up to this many where the host cannot tell.
 constexpr double few_keys = 256;
 constexpr double most_keys_tried = 1e6;
 
 }  // namespace
 
-Trim::Trim(const Layout& layout, const Shape& old_shape, const Shape& new_shape) : layout_(layout) {
+Trim::Trim(const Layout& layout, Margin margin, bool lists) : layout_(layout), margin_(std::move(margin)) {
     const Shape& edges = layout.metadata.chunk_shape;
-    Shape old_keys;
+    Shape outer_keys;
     double affected = 0;
     double untouched = 1;
     for (std::size_t d = 0; d < edges.size(); ++d) {
-        limit_.push_back(new_shape[d] < old_shape[d] ? new_shape[d] : unlimited);
-        old_keys.push_back(old_shape[d] / edges[d] + (old_shape[d] % edges[d] != 0 ? 1 : 0));
-        const Index whole = std::min(old_keys[d], limit_[d] / edges[d]);
-        affected = affected * static_cast<double>(old_keys[d]) + untouched * static_cast<double>(old_keys[d] - whole);
+        outer_keys.push_back(margin_.outer[d] / edges[d] + (margin_.outer[d] % edges[d] != 0 ? 1 : 0));
+        const Index whole = std::min(outer_keys[d], margin_.start(d) / edges[d]);
+        affected =
+            affected * static_cast<double>(outer_keys[d]) + untouched * static_cast<double>(outer_keys[d] - whole);
         untouched *= static_cast<double>(whole);
     }
     if (affected == 0) return;
-    if (affected <= few_keys) {
-        try_all(old_keys);
-        return;
-    }
+    std::vector<ChunkIndex> keys;
     try {
-        for (const Entry& entry : layout.store.list_deep(layout.path)) {
-            if (const auto key = layout.metadata.keys.parse(entry.name, edges.size())) classify(*key);
+        if (lists || affected > few_keys) {
+            for (const Entry& entry : layout.store.list_deep(layout.path)) {
+                auto key = layout.metadata.keys.parse(entry.name, edges.size());
+                if (key && margin_.meets(*key, edges)) keys.push_back(std::move(*key));
+            }
+            has_listed_ = true;
         }
     } catch (const Error& error) {
         if (error.fault() != Fault::cannot_list) throw;
         if (affected > most_keys_tried) {
-            fail(Fault::unsupported, "shrinking array '", layout.path,
+            fail(Fault::unsupported, "resizing array '", layout.path,
                  "' would take more than a million requests, since the host cannot list its chunks");
         }
-        try_all(old_keys);
     }
+    examine(has_listed_ ? keys : possible_keys(outer_keys));
 }
 
-void Trim::try_all(const Shape& old_keys) {
+std::vector<ChunkIndex> Trim::possible_keys(const Shape& outer_keys) const {
     // One box of keys for each dimension: those that it affects and no earlier one does.
-    Shape end = old_keys;
+    std::vector<ChunkIndex> keys;
+    Shape end = outer_keys;
     for (std::size_t d = 0; d < end.size(); ++d) {
         Shape first(end.size());
-        first[d] = std::min(end[d], limit_[d] / layout_.metadata.chunk_shape[d]);
+        first[d] = std::min(end[d], margin_.start(d) / layout_.metadata.chunk_shape[d]);
         if (first[d] < end[d] && std::ranges::count(end, 0) == 0) {
             Coordinates key(end.size());
             key[d] = first[d];
-            for (bool more = true; more; more = key.advance(first, end)) classify(key);
+            for (bool more = true; more; more = key.advance(first, end)) keys.push_back(key.to_vector());
         }
         end[d] = first[d];
     }
+    return keys;
 }
 
-void Trim::classify(IndexView key) {
-    if (is_beyond(key, layout_.metadata.chunk_shape)) {
-        beyond_.push_back(layout_.name_of_key(key));
-    } else if (crosses_edge(key, layout_.metadata.chunk_shape)) {
-        on_edge_.emplace_back(key.begin(), key.end());
+void Trim::spread(std::size_t count, FunctionRef<void(std::size_t)> task) const {
+    if (layout_.store.is_remote()) return Pool::instance().spread_waiting(count, layout_.merge_size(), task);
+    Pool::instance().spread(count, task);
+}
+
+void Trim::examine(const std::vector<ChunkIndex>& keys) {
+    std::mutex mutex;
+    spread(keys.size(), [&](std::size_t i) {
+        const std::string name = layout_.name_of_key(keys[i]);
+        const bool is_beyond = margin_.contains(keys[i], layout_.metadata.chunk_shape);
+        if (is_beyond ? !has_listed_ && !layout_.store.version(name) : !has_values(keys[i])) return;
+        const std::lock_guard lock(mutex);
+        is_beyond ? beyond_.push_back(name) : on_edge_.push_back(keys[i]);
+    });
+}
+
+bool Trim::has_values(IndexView key) const {
+    std::optional<Value> value = layout_.store.get({layout_.name_of_key(key)});
+    if (!value) return false;
+    const std::optional<Buffer> stored = std::move(value->bytes);
+    const Slots slots = layout_.split(key, stored);
+    bool found = false;
+    for (std::size_t slot = 0; slot < slots.size() && !found; ++slot) {
+        const Coordinates index = layout_.chunk_in(key, slot);
+        if (!slots[slot] || !margin_.meets(index, layout_.chunk_shape)) continue;
+        const Chunk chunk = layout_.decode(index, slots[slot]);
+        FillTest test(layout_, index, chunk);
+        margin_.for_each_box(index, layout_.chunk_shape, [&](const Lattice& box) {
+            for_each_run(box, [&](Index first, Index count) { found = found || !test.is_unwritten(first, count); });
+        });
     }
+    return found;
 }
 
-bool Trim::is_beyond(IndexView index, const Shape& edges) const {
-    for (std::size_t d = 0; d < index.size(); ++d) {
-        if (limit_[d] == 0 || index[d] > (limit_[d] - 1) / edges[d]) return true;
-    }
-    return false;
-}
-
-bool Trim::crosses_edge(IndexView index, const Shape& edges) const {
-    for (std::size_t d = 0; d < index.size(); ++d) {
-        if (index[d] >= limit_[d] / edges[d]) return true;
-    }
-    return false;
-}
-
-void Trim::run() const {
-    if (!beyond_.empty()) layout_.store.erase(beyond_);
-    const auto update = [this](std::size_t i) {
-        layout_.store.update(layout_.name_of_key(on_edge_[i]),
-                             [&](const std::optional<Buffer>& stored) { return trimmed(on_edge_[i], stored); });
-    };
-    if (layout_.store.is_remote())
-        return Pool::instance().spread_waiting(on_edge_.size(), layout_.merge_size(), update);
-    Pool::instance().spread(on_edge_.size(), update);
+void Trim::run(Store& store) const {
+    if (!beyond_.empty()) store.erase(beyond_);
+    spread(on_edge_.size(), [&](std::size_t i) {
+        store.update(layout_.name_of_key(on_edge_[i]),
+                     [&](const std::optional<Buffer>& stored) { return trimmed(on_edge_[i], stored); });
+    });
 }
 
 std::optional<Buffer> Trim::trimmed(IndexView key, const std::optional<Buffer>& stored) const {
@@ -97,26 +108,19 @@ std::optional<Buffer> Trim::trimmed(IndexView key, const std::optional<Buffer>& 
     std::vector<Buffer> encoded(slots.size());
     Pool::instance().spread(slots.size(), [&](std::size_t slot) {
         const Coordinates index = layout_.chunk_in(key, slot);
-        if (is_beyond(index, layout_.chunk_shape)) slots[slot].reset();
-        if (!slots[slot] || !crosses_edge(index, layout_.chunk_shape)) return;
+        if (margin_.contains(index, layout_.chunk_shape)) slots[slot].reset();
+        if (!slots[slot] || !margin_.meets(index, layout_.chunk_shape)) return;
         Chunk chunk = layout_.decode(index, slots[slot]);
-        clear_beyond(index, chunk);
+        const std::size_t size = layout_.element_size();
+        margin_.for_each_box(index, layout_.chunk_shape, [&](const Lattice& box) {
+            for_each_run(box, [&](Index first, Index count) {
+                layout_.same.move({chunk.data() + first * size, size, layout_.fill_element(), 0, count});
+            });
+        });
         encoded[slot] = layout_.encode(index, chunk);
         slots[slot] = encoded[slot].view();
     });
     return layout_.shards ? layout_.shards->assemble(slots) : std::move(encoded.front());
-}
-
-void Trim::clear_beyond(IndexView index, Chunk& chunk) const {
-    const Shape& edges = layout_.chunk_shape;
-    const Coordinates strides = packed_strides(edges, layout_.element_size());
-    for (std::size_t d = 0; d < edges.size(); ++d) {
-        const Index kept = limit_[d] - index[d] * edges[d];
-        if (kept >= edges[d]) continue;
-        Lattice tail(0, kept * strides[d]);
-        for (std::size_t k = 0; k < edges.size(); ++k) tail.nest({edges[k] - (k == d ? kept : 0), 0, strides[k]});
-        fill_memory(tail, layout_.fill_element(), chunk.data(), layout_.same);
-    }
 }
 
 }  // namespace h5zarr

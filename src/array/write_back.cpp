@@ -1,6 +1,8 @@
 #include "array/write_back.hpp"
 
+#include "array/array.hpp"
 #include "array/pool.hpp"
+#include "base/interrupt.hpp"
 
 namespace h5zarr {
 
@@ -74,6 +76,14 @@ bool WriteBack::is_empty() {
     return keys_.empty();
 }
 
+std::vector<ChunkIndex> WriteBack::keys() {
+    const std::lock_guard lock(cache_.mutex);
+    std::vector<ChunkIndex> waiting;
+    waiting.reserve(keys_.size());
+    for (const auto& entry : keys_) waiting.push_back(entry.first);
+    return waiting;
+}
+
 void WriteBack::leave_gathering(PendingKey& pending) {
     if (!pending.place) return;
     cache_.gathering.erase(*pending.place);
@@ -99,7 +109,7 @@ void WriteBack::settle(PendingKey& pending) {
 }
 
 void WriteBack::start(PendingKey& pending) {
-    commit(layout_, pending.key, *pending.sealed,
+    commit(target_, pending.key, *pending.sealed,
            [this, &pending](std::exception_ptr error) { finish(pending, std::move(error)); });
     pending.failed = false;
     ++in_flight_;
@@ -116,7 +126,7 @@ void WriteBack::finish(PendingKey& pending, std::exception_ptr error) {
         --cache_.keys_in_flight;
         if (error) {
             pending.failed = true;
-            if (!failure_) failure_ = std::move(error);
+            if (!failure_ || is_interruption(failure_)) failure_ = std::move(error);
         } else {
             stored = std::move(pending.sealed);
             cache_.dirty_bytes -= stored->weight;
@@ -127,8 +137,9 @@ void WriteBack::finish(PendingKey& pending, std::exception_ptr error) {
     Pool::instance().notify();
 }
 
+// Ctrl-C ends the uploads of every array, and the call that it was meant for has reported it.
 void WriteBack::retry() {
-    if (!std::exchange(reported_, false)) return;
+    if (!std::exchange(reported_, false) && !is_interruption(failure_)) return;
     failure_ = nullptr;
     for (auto& [key, pending] : keys_) {
         if (pending.failed) start(pending);
@@ -149,9 +160,13 @@ void WriteBack::report() {
 }
 
 void WriteBack::check() {
-    if (reported_) {
+    std::unique_lock lock(cache_.mutex);
+    if (!failure_) return;
+    const bool tries_again = reported_ || is_interruption(failure_);
+    lock.unlock();
+    if (tries_again) {
         wait();
-        std::unique_lock lock(cache_.mutex);
+        lock.lock();
         retry();
         lock.unlock();
         wait();
@@ -188,6 +203,15 @@ void WriteBack::shed(Cache& cache, std::size_t room) {
         oldest.owner->settle(oldest);
     }
     cache.evict_clean();
+}
+
+void store_waiting_chunks() {
+    Cache& cache = Cache::instance();
+    WriteBack::shed(cache, Cache::limit() + 1);
+    Pool::instance().help_until([&] {
+        const std::lock_guard lock(cache.mutex);
+        return cache.keys_in_flight == 0;
+    });
 }
 
 void WriteBack::drain(Cache& cache, std::size_t backlog, bool to_limit) {

@@ -31,8 +31,8 @@ public:
     };
     using Held = std::unique_ptr<PendingKey, Release>;
 
-    WriteBack(Cache& cache, const Layout& layout, Shelf& chunks, Shelf& indexes)
-        : cache_(cache), layout_(layout), chunks_(chunks), indexes_(indexes) {}
+    WriteBack(Cache& cache, const CommitTarget& target, Shelf& chunks, Shelf& indexes)
+        : cache_(cache), target_(target), chunks_(chunks), indexes_(indexes) {}
     /// Drops the open batches, and waits for the sealed ones.
     ~WriteBack();
     WriteBack(const WriteBack&) = delete;
@@ -55,6 +55,12 @@ public:
     void check();
     void start_flush();
     void flush();
+    /// Waits for the batches that are being stored, and starts none.
+    void wait();
+    /// The keys that have writes waiting.
+    [[nodiscard]] std::vector<ChunkIndex> keys();
+    /// In a forked child, whether the parent had writes that it could not store first.
+    [[nodiscard]] bool was_left_waiting() const { return !keys_.empty(); }
 
     /// The most bytes that the process's open batches may hold.
     static std::size_t gathering_limit();
@@ -70,11 +76,10 @@ private:
     void start(PendingKey& pending);
     void finish(PendingKey& pending, std::exception_ptr error);
     void retry();
-    void wait();
     void report();
 
     Cache& cache_;
-    const Layout& layout_;
+    CommitTarget target_;
     Shelf& chunks_;
     Shelf& indexes_;
     IndexMap<PendingKey> keys_;

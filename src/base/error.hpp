@@ -42,4 +42,15 @@ template <class... Parts>
     throw Error(fault, concat(parts...));
 }
 
+/// Runs work whose failure must not fail the call, because it is tried again later or leaves only litter.
+template <class Work>
+bool attempt(const Work& work) noexcept {
+    try {
+        work();
+        return true;
+    } catch (const std::exception&) {
+        return false;
+    }
+}
+
 }  // namespace h5zarr

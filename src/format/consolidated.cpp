@@ -39,8 +39,13 @@ bool Consolidated::contains(const std::string& path) const {
     return entries().contains(join_key(path, v2_array_key)) || entries().contains(join_key(path, v2_group_key));
 }
 
+bool Consolidated::covers(const std::string& group) const {
+    return group.empty() || contains(group) ||
+           !entries_below(entries().get_ref<const Json::object_t&>(), group).empty();
+}
+
 std::optional<Document> Consolidated::read(const std::string& path) const {
-    if (!contains(path)) return std::nullopt;
+    if (!contains(path)) return !path.empty() && covers(path) ? std::optional(group_document(format_)) : std::nullopt;
     const std::string where = concat("the consolidated metadata of '/", path, "'");
     if (format_ == 3) return v3_document(where, member(entries(), path));
     const bool is_array = entries().contains(join_key(path, v2_array_key));
@@ -63,7 +68,7 @@ bool Consolidated::put(const std::string& path, const Document& document) {
     if (const std::string group = parent_of(path); !group.empty() && !contains(group)) return false;
     if (format_ == 3 && path.empty()) return false;
     const Lookup listed = try_lookup([&] { return read(path); });
-    if (listed.document && listed.document->is_array == document.is_array &&
+    if (contains(path) && listed.document && listed.document->is_array == document.is_array &&
         same_json(listed.document->metadata, document.metadata) &&
         same_json(listed.document->attributes, document.attributes)) {
         return false;

@@ -21,7 +21,9 @@ public:
     [[nodiscard]] const Json& stored() const { return stored_; }
 
     [[nodiscard]] bool contains(const std::string& path) const;
-    /// Throws where the node's entry is damaged.
+    /// Whether it describes a group, and so its members.
+    [[nodiscard]] bool covers(const std::string& group) const;
+    /// Throws where the node's entry is damaged. A path with no entry, but with entries below it, is a group.
     [[nodiscard]] std::optional<Document> read(const std::string& path) const;
     [[nodiscard]] std::vector<std::string> members(const std::string& path) const;
 
@@ -29,7 +31,7 @@ public:
     bool put(const std::string& path, const Document& document);
     bool erase_tree(const std::string& path);
 
-    /// The paths that a move has left out, and that must be looked up in the store. Other readers ignore this.
+    /// The paths that are being moved or resized, and that must be looked up in the store. Other readers ignore this.
     [[nodiscard]] std::vector<std::string> pending() const;
     bool set_pending(const std::string& path, bool is_pending);
 

@@ -14,10 +14,6 @@ std::set<std::string> groups_above(std::string path) {
     return groups;
 }
 
-bool is_within(const std::string& path, const std::string& group) {
-    return group.empty() || path == group || (path.starts_with(group) && path[group.size()] == '/');
-}
-
 std::string relative_to(const std::string& path, const std::string& group) {
     return group.empty() ? path : path.substr(std::min(group.size() + 1, path.size()));
 }
@@ -39,13 +35,6 @@ void Consolidator::touch(const std::string& path, bool is_old_group) {
     const std::scoped_lock lock(mutex_);
     touched_.insert(path);
     if (is_old_group) touched_groups_.insert(path);
-}
-
-void Consolidator::touch_tree(const std::string& path) {
-    const std::scoped_lock lock(mutex_);
-    touched_.insert(path);
-    touched_trees_.insert(path);
-    std::erase_if(cache_, [&](const auto& item) { return is_within(item.first, path); });
 }
 
 void Consolidator::note_new_group(const std::string& path) {
@@ -128,11 +117,34 @@ bool Consolidator::rewrite(const std::string& group, bool create, const std::fun
 void Consolidator::withdraw(const std::string& path, bool is_pending) {
     const std::scoped_lock lock(mutex_);
     touched_.insert(path);
-    std::erase_if(cache_, [&](const auto& item) { return is_within(item.first, path); });
+    touched_trees_.insert(path);
+    cache_.erase(path);
+    cache_.erase(cache_.lower_bound(path + '/'), cache_.lower_bound(path + '0'));  // '0' follows '/'
     for (const std::string& group : consolidated_among(groups_above(path))) {
         rewrite(group, false, [&](Consolidated& consolidated) {
             const bool erased = consolidated.erase_tree(relative_to(path, group));
             return (is_pending && consolidated.set_pending(relative_to(path, group), true)) || erased;
+        });
+    }
+}
+
+void Consolidator::mark_pending(const std::set<std::string>& paths) {
+    const std::scoped_lock lock(mutex_);
+    std::map<std::string, std::vector<std::string>> listed;
+    for (const std::string& path : paths) {
+        for (const std::string& group : groups_above(path)) {
+            const Consolidated* consolidated = cached(group);
+            if (consolidated == nullptr || !consolidated->contains(relative_to(path, group))) continue;
+            listed[group].push_back(relative_to(path, group));
+            touched_.insert(path);
+            touched_trees_.insert(path);
+        }
+    }
+    for (const auto& entry : listed) {
+        rewrite(entry.first, false, [&](Consolidated& consolidated) {
+            bool changed = false;
+            for (const std::string& name : entry.second) changed |= consolidated.set_pending(name, true);
+            return changed;
         });
     }
 }
@@ -160,9 +172,11 @@ Consolidator::Documents Consolidator::gather(const std::set<std::string>& paths,
                 return true;
             };
             if (!unless_unreadable(check, false)) continue;
-            const std::optional<Document>& document = documents[level[i]] = std::move(lookups[i].document);
-            const auto holds_it = [&](const std::string& tree) { return is_within(level[i], tree); };
-            if (!document || document->is_array || std::ranges::none_of(trees, holds_it)) continue;
+            std::optional<Document>& document = documents[level[i]] = std::move(lookups[i].document);
+            if (!document && nodes_.holds_nodes(level[i])) document = group_document(nodes_.format());
+            const auto is_tree = [&](const std::string& path) { return trees.contains(path); };
+            if (!document || document->is_array) continue;
+            if (!is_tree(level[i]) && std::ranges::none_of(groups_above(level[i]), is_tree)) continue;
             for (const std::string& name : listed_members(level[i])) {
                 if (std::string path = join_key(level[i], name); !paths.contains(path)) next.push_back(std::move(path));
             }

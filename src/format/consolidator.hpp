@@ -26,14 +26,14 @@ public:
     /// Records that a node's entries must be compared with its documents. A group that was there before may
     /// have consolidated metadata of its own.
     void touch(const std::string& path, bool is_old_group = false);
-    /// The same for a node and all below it.
-    void touch_tree(const std::string& path);
     /// Records a group that we have just made, so that it is not asked for consolidated metadata.
     void note_new_group(const std::string& path);
 
     /// Takes a node, with all below it, out of the consolidated metadata above. If `is_pending`, our readers are
-    /// told to look in the store until the next flush by any writer.
+    /// told to look in the store until the next flush by any writer. Our next flush enters whatever is there by then.
     void withdraw(const std::string& path, bool is_pending);
+    /// Tells our readers, until the next flush, not to trust the entries of some arrays.
+    void mark_pending(const std::set<std::string>& paths);
     /// Whether consolidated metadata, as first seen, has a node at this path.
     bool lists(const std::string& path);
     /// A group's members by the nearest consolidated metadata, and those touched since; nothing if there is none.

@@ -64,10 +64,11 @@ FetchedKey fetch_one(Store& store, const std::string& key) {
     return {key, store.get({.key = key, .size_limit = max_document_bytes}), nullptr};
 }
 
-Json fetch_v3_head(Store& store, const std::string& key) {
+Json fetch_v3_head(Store& store, const std::string& key, Version* version) {
     for (std::uint64_t length = std::uint64_t{64} << 10U; length < max_document_bytes; length *= 16) {
         const std::optional<Value> head = store.get({.key = key, .range = {.length = length}});
         if (!head) return nullptr;
+        if (version != nullptr) *version = head->version;
         if (head->bytes.size() < length) return parse_stored(key, head->bytes.view());
         if (Json group = group_before_consolidated(text_of(head->bytes.view())); !group.is_null()) return group;
     }

@@ -51,9 +51,8 @@ const char* document_key(const Document& document) {
     return document.is_array ? v2_array_key : v2_group_key;
 }
 
-std::string parent_of(const std::string& path) {
-    const std::size_t slash = path.rfind('/');
-    return slash == std::string::npos ? "" : path.substr(0, slash);
+bool is_within(const std::string& path, const std::string& group) {
+    return group.empty() || path == group || (path.starts_with(group) && path[group.size()] == '/');
 }
 
 Lookup try_lookup(const std::function<std::optional<Document>()>& read) {
@@ -64,25 +63,29 @@ Lookup try_lookup(const std::function<std::optional<Document>()>& read) {
     }
 }
 
-std::optional<Document> Nodes::read(const std::string& path) const {
-    if (store_.is_remote()) {
-        Lookup lookup = std::move(read_all({&path, 1}).front());
-        if (lookup.error) std::rethrow_exception(lookup.error);
-        return std::move(lookup.document);
-    }
+std::optional<Document> Nodes::read(const std::string& path) const { return read_all({&path, 1}).front().take(); }
+
+std::optional<Document> Nodes::read_local(const std::string& path, Version& version) const {
     if (format_ == 2) {
-        return v2_document_if_any(
-            path, [&](std::size_t which) { return fetch_one(store_, join_key(path, v2_node_keys.at(which))).json(); });
+        return v2_document_if_any(path, [&](std::size_t which) {
+            const FetchedKey fetched = fetch_one(store_, join_key(path, v2_node_keys.at(which)));
+            if (fetched.value && version.empty()) version = fetched.value->version;
+            return fetched.json();
+        });
     }
     const std::string key = join_key(path, v3_key);
-    return v3_document_if_any(key, fetch_v3_head(store_, key));
+    return v3_document_if_any(key, fetch_v3_head(store_, key, &version));
 }
 
 std::vector<Lookup> Nodes::read_all(std::span<const std::string> paths) const {
     std::vector<Lookup> lookups;
     lookups.reserve(paths.size());
     if (!store_.is_remote()) {
-        for (const std::string& path : paths) lookups.push_back(try_lookup([&] { return read(path); }));
+        for (const std::string& path : paths) {
+            Version version;
+            lookups.push_back(try_lookup([&] { return read_local(path, version); }));
+            lookups.back().version = std::move(version);
+        }
         return lookups;
     }
     std::vector<std::string> keys;
@@ -108,6 +111,42 @@ std::vector<std::string> Nodes::members(const std::string& path) const {
     }
     std::ranges::sort(names);
     return names;
+}
+
+// Depth first, since a writer that leaves out its groups' documents has an array at the end of each branch. The search
+// is bounded, as a folder of other files may be vast.
+bool Nodes::holds_nodes(const std::string& path) const {
+    constexpr int most_folders = 256;
+    const auto is_document = [&](const Entry& entry) {
+        return !entry.is_folder && is_node_key(entry.name) && (entry.name == v3_key) == (format_ == 3);
+    };
+    std::vector<std::string> folders{path};
+    try {
+        for (int count = 0; count < most_folders && !folders.empty(); ++count) {
+            const std::string folder = std::move(folders.back());
+            folders.pop_back();
+            const std::vector<Entry> entries = store_.list(folder);
+            if (count > 0 && std::ranges::any_of(entries, is_document)) return true;
+            for (const Entry& entry : entries) {
+                if (entry.is_folder) folders.push_back(join_key(folder, entry.name));
+            }
+        }
+    } catch (const Error& error) {
+        if (error.fault() != Fault::cannot_list) throw;
+    }
+    return false;
+}
+
+std::set<std::string> Nodes::paths_within(const std::string& path) const {
+    std::set<std::string> paths;
+    for (const Entry& entry : store_.list_deep(path)) {
+        if (is_node_key(entry.name)) paths.insert(parent_of(entry.name));
+    }
+    return paths;
+}
+
+bool Nodes::is_being_moved(const std::string& path) const {
+    return store_.is_remote() && store_.lease_holders(join_key(path, moving_lease)).live;
 }
 
 bool Nodes::exists(const std::string& path) const {
@@ -145,16 +184,40 @@ bool Nodes::clear_leftover_chunks(const std::string& path) const {
     if (std::ranges::all_of(entries, [](const Entry& entry) { return entry.name == v2_attributes_key; })) return true;
     if (exists(path)) return false;
     entries = store_.list_deep(path);
+    if (is_being_moved(path)) return false;
     if (exists(path)) return false;
     std::vector<std::string> chunks;
+    std::string stray;
     for (const Entry& entry : entries) {
         if (is_node_key(entry.name)) {
             fail(Fault::exists, "cannot put a node at '/", path, "': its folder holds ", entry.name);
         }
-        if (looks_like_chunk(entry.name)) chunks.push_back(join_key(path, entry.name));
+        if (looks_like_chunk(entry.name) && entry.name.starts_with('c') == (format_ == 3)) {
+            chunks.push_back(join_key(path, entry.name));
+        } else if (entry.name != v2_attributes_key && !entry.name.starts_with("_h5zarr_")) {
+            stray = entry.name;
+        }
+    }
+    // Beside other files, one called `1` may as well be a person's as a v2 array's.
+    if (format_ == 2 && !chunks.empty() && !stray.empty()) {
+        fail(Fault::exists, "cannot put a node at '/", path, "': its folder holds ", stray, " and ", chunks.front());
     }
     store_.erase(chunks);
     return true;
+}
+
+void Nodes::clear_litter(const std::string& path) const {
+    // The keys are listed first, as above.
+    std::vector<std::string> chunks;
+    for (const Entry& entry : store_.list_deep(path)) {
+        if (is_node_key(entry.name)) return;
+        std::string_view rest = entry.name;
+        while (!looks_like_chunk(rest) && rest.find('/') != std::string_view::npos)
+            rest.remove_prefix(rest.find('/') + 1);
+        if (!looks_like_chunk(rest) && rest != v2_attributes_key && last_name_of(rest) != v2_consolidated_key) return;
+        chunks.push_back(join_key(path, entry.name));
+    }
+    if (!chunks.empty() && !exists(path) && !is_being_moved(path)) store_.erase(chunks);
 }
 
 bool Nodes::vacate(const std::string& path) const {
@@ -170,8 +233,19 @@ bool Nodes::add(const std::string& path, const Document& document) const {
     return store_.put_new(join_key(path, document_key(document)), bytes.view());
 }
 
+void Nodes::give_up(const std::string& path, const Document& document) const {
+    const std::string key = join_key(path, v2_attributes_key);
+    if (format_ == 2 && same_json(fetch_one(store_, key).json(), document.attributes) && !exists(path)) {
+        store_.erase({&key, 1});
+    }
+}
+
 void Nodes::edit(const std::string& path, const std::function<void(Document&)>& change) const {
-    if (format_ == 2) return edit_v2(path, change);
+    if (format_ == 2) {
+        // Its keys are read and written in several steps, between which another node could take the path.
+        const std::shared_ptr<Store> held = path.empty() ? nullptr : store_.hold_folder(path);
+        return Nodes(held ? *held : store_, format_).edit_v2(path, change);
+    }
     const std::string key = join_key(path, v3_key);
     store_.update(key, [&](const std::optional<Buffer>& current) -> std::optional<Buffer> {
         if (!current) fail_as_gone(path);

@@ -71,6 +71,9 @@ public:
     virtual void check() = 0;
 };
 
+/// The lease that a move holds in both its folders, where it is a copy and then a delete.
+inline constexpr const char* moving_lease = "_h5zarr_moving";
+
 /// Who else has a lease of some name.
 struct LeaseHolders {
     bool live = false;       ///< another writer holds one now

@@ -3,10 +3,12 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "base/printable.hpp"
+
 namespace h5zarr {
 
 CountingStore::CountingStore(std::shared_ptr<Store> inner, LogLevel log)
-    : WatchedStore(std::move(inner)), log_(log), name_(name()) {}
+    : WatchedStore(std::move(inner)), log_(log), name_(printable(name())) {}
 
 CountingStore::~CountingStore() {
     if (log_ == LogLevel::off) return;
@@ -31,7 +33,7 @@ void CountingStore::before(StoreCall call, const std::string& key) {
     const auto kind = static_cast<std::size_t>(call);
     ++calls_[kind];
     if (log_ == LogLevel::debug)
-        std::fprintf(stderr, "h5zarr: %s: %s %s\n", name_.c_str(), call_names[kind], key.c_str());
+        std::fprintf(stderr, "h5zarr: %s: %s %s\n", name_.c_str(), call_names[kind], printable(key).c_str());
 }
 
 }  // namespace h5zarr

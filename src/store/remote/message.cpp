@@ -38,9 +38,10 @@ std::optional<std::chrono::seconds> Response::age() const {
 }
 
 bool is_writer_path(std::string_view path, bool is_folder) {
-    constexpr std::array leases = {"_h5zarr_growing", "_h5zarr_clearing", "_h5zarr_moving", "_h5zarr_linking"};
+    constexpr std::array leases = {"_h5zarr_growing", "_h5zarr_clearing", "_h5zarr_moving", "_h5zarr_linking."};
     const std::string name = last_name_of(path);
-    return name.starts_with(writer_prefix) || (is_folder && std::ranges::find(leases, name) != leases.end());
+    return name.starts_with(writer_prefix) ||
+           (is_folder && std::ranges::any_of(leases, [&](const char* lease) { return name.starts_with(lease); }));
 }
 
 std::string random_token() {

@@ -59,12 +59,16 @@ public:
     }
 
 private:
-    static std::string lease_in(const std::string& folder) { return join_key(folder, "_h5zarr_moving"); }
+    static std::string lease_in(const std::string& folder) { return join_key(folder, moving_lease); }
 
     [[noreturn]] void fail_taken() const { fail(Fault::exists, "cannot move '", from_, "': '", to_, "' exists"); }
 
     [[noreturn]] void fail_partial(const Error& cause) const {
-        fail(Fault::partial, "the move of '", from_, "' to '", to_, "' stopped between whole members: ", cause.what());
+        const bool has_members = std::ranges::any_of(std::views::keys(copied_), [](const std::string& name) {
+            return names_node(name) && !parent_of(name).empty();
+        });
+        fail(Fault::partial, "the move of '", from_, "' to '", to_, "' stopped",
+             has_members ? " between whole members: " : ", and the outcome is unknown: ", cause.what());
     }
 
     void list_source() { source_ = list_objects(s3_, from_, true); }

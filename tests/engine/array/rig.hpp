@@ -68,15 +68,15 @@ public:
 
     /// The array, with the store's counts set to zero.
     [[nodiscard]] Array open() const {
-        ArrayMetadata metadata = parse_array(*hierarchy->read_fresh("a"));
+        const Lookup found = look_up(*hierarchy);
         store->reset();
-        return {hierarchy, "a", std::move(metadata), false};
+        return {hierarchy, "a", parse_array(*found.document), ArrayOrigin::of(found, {})};
     }
 
     /// The array as another process has it, whose calls are neither counted nor failed.
     [[nodiscard]] Array open_apart() const {
         const auto other = Hierarchy::open(plain(), {}, true);
-        return {other, "a", parse_array(*other->read("a")), false};
+        return {other, "a", parse_array(*other->read("a")), {}};
     }
 
     [[nodiscard]] std::shared_ptr<Store> plain() const { return open_store(folder_ / "s.zarr", {}); }
@@ -85,6 +85,8 @@ public:
     std::shared_ptr<Hierarchy> hierarchy;
 
 private:
+    static Lookup look_up(Hierarchy& nodes) { return nodes.read_all(std::array{std::string("a")}).front(); }
+
     TemporaryFolder folder_;
 };
 

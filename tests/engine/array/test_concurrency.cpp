@@ -79,30 +79,44 @@ TEST_CASE("remote merges wait side by side, however few the cores", "[threads]")
     CHECK_NOTHROW(array.flush());
 }
 
-TEST_CASE("a forked child drops the writes that it inherited, and has workers of its own", "[fork]") {
+TEST_CASE("a forked child sees the writes that were stored before the fork, and has workers of its own", "[fork]") {
     const Rig rig({.shape = {64}, .chunk = {4}, .remote = GENERATE(false, true)});
     Values expected = populate(rig);
     Array array = rig.open();
     read_all(array);
     array.resize({65});
-    write(array, box({0}, {1}), {1});
+    write(array, box({0}, {1}), {expected[0] = 1});
+    store_waiting_chunks();
     const pid_t child = ::fork();
     if (child == 0) {
         ::alarm(60);
         array.flush();
-        const bool dropped = stored_values(rig) == expected && read(array, box({0}, {64})) == expected;
+        const bool sees_them = stored_values(rig) == expected && read(array, box({0}, {64})) == expected;
         write(array, box({1}, {63}), counting(63, 2));
         array.flush();
-        ::_exit(dropped ? 0 : 1);
+        ::_exit(sees_them ? 0 : 1);
     }
     int status = -1;
     REQUIRE(::waitpid(child, &status, 0) == child);
     CHECK(status == 0);
-    CHECK(stored_values(rig)[0] == 100);
     array.flush();
     expected = counting(64, 1);
     expected.push_back(fill_value);
     CHECK(stored_values(rig) == expected);
+}
+
+TEST_CASE("a forked child refuses an array whose writes its parent could not store", "[fork]") {
+    const Rig rig({.shape = {4}, .chunk = {4}});
+    Array array = rig.open();
+    write(array, box({0}, {1}), {1});
+    rig.store->stop_at(0);
+    store_waiting_chunks();
+    rig.store->heal();
+    const pid_t child = ::fork();
+    if (child == 0) ::_exit(attempt([&] { read_all(array); }) ? 1 : 0);
+    int status = -1;
+    REQUIRE(::waitpid(child, &status, 0) == child);
+    CHECK(status == 0);
 }
 
 }  // namespace h5zarr::testing

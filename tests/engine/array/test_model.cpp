@@ -122,7 +122,7 @@ TEST_CASE("a rectilinear grid is read, and writing to it is refused by name") {
     const Values second{11, 12, 13};
     rig.store->put("a/c/0", std::as_bytes(std::span(first)));
     rig.store->put("a/c/1", std::as_bytes(std::span(second)));
-    Array array(rig.hierarchy, "a", metadata, false);
+    Array array(rig.hierarchy, "a", metadata, {.source = ArrayOrigin::Source::implied});
     CHECK(read_all(array) == Values{10, 11, 12, 13, fill_value});
     CHECK_THROWS_WITH(write(array, box({0}, {1}), {1}), Catch::Matchers::ContainsSubstring("rectilinear"));
 }

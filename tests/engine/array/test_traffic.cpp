@@ -80,7 +80,8 @@ TEST_CASE("whole keys are put, and others are merged once for each flush") {
     array.flush();
     CHECK(rig.store->count(StoreCall::put) == 2);
     CHECK(rig.store->count(StoreCall::update) == 1);
-    CHECK(rig.store->count(StoreCall::get) == 0);
+    // A remote array's document is read before its keys are stored, and after.
+    CHECK(rig.store->count(StoreCall::get) <= (rig.store->is_remote() ? 4 : 0));
     CHECK(stored_values(rig) == counting(40));
 }
 
@@ -112,7 +113,7 @@ TEST_CASE("appending a row costs no call on the store") {
         array.resize({row + 1, 4});
         write(array, box({row, 0}, {1, 4}), counting(4, 100 + row * 4));
     }
-    CHECK(rig.store->count(StoreCall::get) == 1);  // for the marker of an unfinished shrink
+    CHECK(rig.store->count(StoreCall::get) == 0);
     CHECK(rig.store->bytes_written() == 0);
     array.flush();
     CHECK(stored_values(rig) == counting(200));

@@ -111,7 +111,7 @@ TEST_CASE("no kill lets a reader of consolidated metadata see chunks under the w
 TEST_CASE("a shrink, and an array that replaces a stale entry, do not wait for the flush") {
     const Scene scene(GENERATE(2, 3), true);
     const auto writer = scene.writer();
-    writer->edit("g/a", [](Document& document) { document.metadata["shape"] = {2}; });
+    writer->reshape("g/a", true, [](const Document& /*document*/) { return Shape{2}; });
     CHECK(parse_shape(scene.remote_reader()->read("g/a").value()) == Shape{2});
     scene.store->erase_folder("top");
     REQUIRE(writer->add("top", scene.array(9)));

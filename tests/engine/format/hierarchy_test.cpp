@@ -52,9 +52,14 @@ TEST_CASE("a new array shows nothing that a killed delete left, and deletes noth
     const Scene scene(GENERATE(2, 3));
     scene.store->erase(std::array{scene.array_key("top")});
     scene.put("top/notes.txt", "mine");
+    if (scene.format == 2) {  // its chunk "0" could be the same person's file
+        CHECK(fault_of([&] { return scene.writer()->add("top", scene.array(9)); }) == Fault::exists);
+        CHECK(scene.get(scene.chunk("top")) == "old!");
+        scene.store->erase(std::array{std::string("top/notes.txt")});
+    }
     REQUIRE(scene.writer()->add("top", scene.array(9)));
     CHECK(scene.get(scene.chunk("top")).empty());
-    CHECK(scene.get("top/notes.txt") == "mine");
+    CHECK(scene.get("top/notes.txt") == (scene.format == 3 ? "mine" : ""));
     CHECK(scene.writer()->read("top").value().attributes["length"] == 9);
 
     scene.store->erase(std::array{join_key("g", document_key(scene.group()))});

@@ -1,0 +1,171 @@
+// A node is stored at one of its hard links, its home; each other link is a small record in its group's hidden child.
+// When the home is removed, the node moves to another link, or out of the way while it is open, or is deleted. The
+// same is first settled for each node below it.
+#include <algorithm>
+
+#include "tree/tree.hpp"
+
+namespace h5zarr {
+namespace {
+
+/// A link to `node` that will outlive `doomed`; one that the root leads to, if there is a choice.
+Link* surviving_link(const Node& node, const Node& doomed) {
+    // Ranks load links in different orders and must choose alike, so the path decides.
+    const auto rank = [](const Link& link) { return std::pair(!link.parent->is_reachable(), link_path(link)); };
+    Link* best = nullptr;
+    for (Link* link : node.links_in) {
+        if (link == node.home || link->parent->is_within(doomed)) continue;
+        if (best == nullptr || rank(*link) < rank(*best)) best = link;
+    }
+    return best;
+}
+
+/// Moves away the nodes below `doomed` that `rescue` chooses. False if it chose none.
+bool rescue_below(Node& doomed, const std::function<bool(Node&)>& rescue) {
+    std::vector<Node*> below;
+    for_each_within(doomed, [&](Node& node) { below.push_back(&node); });
+    bool any = false;
+    for (Node* node : below) any |= node != &doomed && node->is_within(doomed) && rescue(*node);
+    return any;
+}
+
+}  // namespace
+
+void Tree::prepare_to_move(Node& node) {
+    if (node.is_synthetic || (node.home != nullptr && node.home->parent->is_synthetic)) {
+        fail(Fault::unsupported, hdf5_path(node), " has no Zarr name of its own, so it cannot be moved");
+    }
+    for_each_within(node, [](Node& below) {
+        if (below.dataset && below.dataset->array) below.dataset->array->flush();
+    });
+}
+
+/// Moves a node to another of its links, or with none among the unlinked objects.
+void Tree::move_home(Node& node, Link* to, bool keeps_home) {
+    prepare_to_move(node);
+    const std::string unlinked_path = to == nullptr ? new_unlinked_path() : "";
+    Link* const kept = keeps_home ? node.home : nullptr;
+    write_or_fail([&](TreeWriter& writer) { writer.move_home(node, to, unlinked_path, kept != nullptr); });
+    if (to != nullptr) note_member(*to, true, false);
+    set_home(node, to, unlinked_path);
+    if (kept != nullptr) note_member(*kept, true, true);
+}
+
+/// A named type with an id may be in use by datasets and attributes that are not loaded.
+bool Tree::is_used_type(const Node& node) {
+    return node.kind == NodeKind::type && !table_.ids_at(link_path(node)).empty();
+}
+
+bool Tree::must_outlive(const Node& node, const Node& doomed) {
+    // Ranks close their objects at different times, so a team keeps what it unlinks until the file closes.
+    const bool is_open = !ignores_handles_ && (node.open_handles > 0 || (team_.size() > 1 && &node == &doomed));
+    return !node.is_synthetic && (is_open || is_used_type(node));
+}
+
+void Tree::erase(Node& node) {
+    for_each_within(node, [](Node& below) {
+        if (below.dataset && below.dataset->array) below.dataset->array->wait();
+    });
+    if (!node.is_synthetic) write_or_fail([&](TreeWriter& writer) { writer.erase_node(node); });
+    if (node.home != nullptr) note_member(*node.home, node.is_hidden(), false);
+    forget(node);
+}
+
+/// Takes a node from its home, or from among the unlinked objects.
+void Tree::evict(Node& node) {
+    const auto leave = [&](Link* to) {
+        Link* const old_home = node.home;
+        move_home(node, to, false);
+        if (old_home != nullptr) detach(*old_home);
+    };
+    const auto to_other_link = [&](Node& below) {
+        Link* link = surviving_link(below, node);
+        if (link != nullptr) move_home(below, link, true);
+        return link != nullptr;
+    };
+    do {
+        if (Link* link = surviving_link(node, node)) return leave(link);
+    } while (rescue_below(node, to_other_link));
+    if (must_outlive(node, node)) return node.home == nullptr ? void() : leave(nullptr);
+    if (!any_within(node, [&](const Node& below) { return must_outlive(below, node); })) return erase(node);
+    if (node.home == nullptr || hierarchy_.store().is_remote()) return evict_around_open_members(node);
+    // One rename decides. If the rest fails, the next flush does it.
+    leave(nullptr);
+    attempt([&] { evict(node); });
+}
+
+/// Moves a group's open members out of the way, and deletes the rest. On a remote store, moving the group first would
+/// copy all of it.
+void Tree::evict_around_open_members(Node& group) {
+    // A member's old group can only come back to life through a further hard link.
+    const bool may_revive = any_within(group, [](const Node& below) { return below.links_in.size() > 1; });
+    bool has_begun = false;
+    try {
+        rescue_below(group, [&](Node& below) {
+            if (!must_outlive(below, group)) return false;
+            move_home(below, nullptr, may_revive);
+            return has_begun = true;
+        });
+        evict(group);
+    } catch (const Error& error) {
+        if (!has_begun || error.fault() == Fault::partial) throw;
+        fail(Fault::partial, error.what(), "; the delete stopped between whole members");
+    }
+}
+
+/// A named type that stays stored for its users is loaded anew when one of them needs it: the mirror frees its own
+/// as soon as it sees no use.
+void Tree::forget_idle_types() {
+    for (Node* node : std::vector(unlinked_.begin(), unlinked_.end())) {
+        if (node->kind != NodeKind::type || node->open_handles > 0 || !node->links_in.empty()) continue;
+        if (!is_used_type(*node)) continue;
+        keeps_unlinked_types_ = true;
+        forget(*node);
+    }
+}
+
+void Tree::remove(Link& link) {
+    if (link.parent->is_synthetic) fail(Fault::unsupported, "the array at the root of a store cannot be deleted");
+    table_.load();
+    const std::pair place(link.parent->shared_from_this(), link.name);
+    try {
+        if (link.is_home()) {
+            evict(*link.target);
+        } else {
+            write_or_fail([&](TreeWriter& writer) { writer.erase_record(link); });
+            note_member(link, true, false);
+            detach(link);
+        }
+    } catch (const Error& error) {
+        if (error.fault() == Fault::partial) doubts_.push_back(place);
+        throw;
+    }
+    forget_idle_types();
+}
+
+Link* Tree::link_in_doubt() {
+    for (; !doubts_.empty(); doubts_.pop_back()) {
+        const auto& [group, name] = doubts_.back();
+        if (const auto found = group->links.find(name); found != group->links.end()) return &found->second;
+    }
+    return nullptr;
+}
+
+void Tree::release(Node& node) {
+    table_.load();
+    evict(node);
+    forget_idle_types();
+}
+
+void Tree::release_unlinked(bool even_open) {
+    if (!writer_) return;
+    ignores_handles_ = even_open;
+    const std::shared_ptr<void> done(nullptr, [&](void*) { ignores_handles_ = false; });
+    for (Node* node : std::vector(unlinked_.begin(), unlinked_.end())) {
+        if (unlinked_.contains(node) && (even_open || (node->open_handles == 0 && team_.size() == 1))) release(*node);
+    }
+    const auto is_stored = [](const Node* node) { return !node->draft; };
+    if (!keeps_unlinked_types_ && std::ranges::none_of(unlinked_, is_stored)) writer_->remove_unlinked_group();
+}
+
+}  // namespace h5zarr
