@@ -164,7 +164,7 @@ Hid Chunks::scratch_dataset(hid_t file) {
 
 std::optional<Chunks::Filtered> Chunks::read(const ChunkIndex& index) {
     require_plain_type();
-    Array& array = handle_.file->array_of(*handle_.node);
+    Array& array = handle_.file->open_array(*handle_.node);
     if (const Likeness like = likeness(); like != Likeness::none) {
         auto stored = array.read_encoded(index);
         if (!stored) return std::nullopt;
@@ -180,7 +180,7 @@ std::optional<Chunks::Filtered> Chunks::read(const ChunkIndex& index) {
     const Hid file = make_scratch_file();
     const Hid scratch = scratch_dataset(file);
     const Shape origin(index.size());
-    const Quiet quiet;
+    const SilencedErrors silenced;
     if (H5Dwrite(scratch, declared_type(handle_), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()) < 0) {
         fail(Fault::other, "a filter failed on a chunk of ", hdf5_path(*handle_.node), ": ", LibraryError().what());
     }
@@ -196,13 +196,13 @@ std::optional<Chunks::Info> Chunks::info(const ChunkIndex& index) {
         const auto filtered = read(index);
         return filtered ? std::optional(Info{filtered->bytes.size(), filtered->skipped_filters}) : std::nullopt;
     }
-    const auto size = handle_.file->array_of(*handle_.node).stored_size(index);
+    const auto size = handle_.file->open_array(*handle_.node).stored_size(index);
     return size ? std::optional(Info{filters_.empty() ? decoded_size() : *size}) : std::nullopt;
 }
 
 void Chunks::write(const ChunkIndex& index, ByteView bytes, std::uint32_t skipped_filters) {
     require_plain_type();
-    Array& array = handle_.file->array_to_change(*handle_.node);
+    Array& array = handle_.file->open_array_to_change(*handle_.node);
     const Likeness like = (skipped_filters & 1) == 0 ? likeness() : Likeness::none;
     if (like == Likeness::same) return array.write_encoded(index, bytes);
     if (like == Likeness::gzip_for_zlib) {
@@ -221,7 +221,7 @@ void Chunks::write(const ChunkIndex& index, ByteView bytes, std::uint32_t skippe
     check(H5Dwrite_chunk(scratch, H5P_DEFAULT, skipped_filters << 1U, Shape(index.size()).data(), bytes.size(),
                          bytes.data()));
     Buffer elements(decoded_size());
-    const Quiet quiet;
+    const SilencedErrors silenced;
     if (H5Dread(scratch, declared_type(handle_), H5S_ALL, H5S_ALL, H5P_DEFAULT, elements.data()) < 0) {
         fail(Fault::damaged, "the bytes given do not decode to one chunk of ", hdf5_path(*handle_.node), ": ",
              LibraryError().what());

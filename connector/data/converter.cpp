@@ -26,7 +26,7 @@ bool has_terminated_text(const Type& type) {
 /// PyTables declares its strings terminated, but keeps any bytes in them, and its programs see them all.
 bool is_pytables(const File& file) {
     constexpr const char* mark = "PYTABLES_FORMAT_VERSION";
-    return file.tree.root().has_attribute(mark) || file.tree.root().stored_attributes.contains(mark);
+    return file.tree.root().attributes.contains(mark) || file.tree.root().attributes.stored.contains(mark);
 }
 
 /// Zarr's `string` must be UTF-8, and HDF5's strings need not be. The array becomes `bytes` before it gets one that is
@@ -36,8 +36,8 @@ void store_as_bytes(Handle& handle) {
     Dataset& dataset = *node.dataset;
     if (dataset.is_foreign)
         fail(Fault::unsupported, "a string is not UTF-8, as those of a Zarr `string` array must be");
-    if (node.draft) {
-        retype_as_bytes(node.draft->document);
+    if (dataset.deferred_document) {
+        retype_as_bytes(*dataset.deferred_document);
     } else {
         handle.file->edit_document(node, retype_as_bytes);
         handle.file->hierarchy->flush();
@@ -64,7 +64,7 @@ Converter::Converter(Handle& dataset, hid_t memory_type, hid_t dxpl)
     void* data = nullptr;
     check(H5Pget_type_conv_cb(dxpl, &handler, &data));
     has_exception_handler_ = handler != nullptr;
-    const Quiet quiet;  // asking for a transform fails where there is none
+    const SilencedErrors silenced;  // asking for a transform fails where there is none
     has_transform_ = H5Pget_data_transform(dxpl, nullptr, 0) > 0;
 }
 

@@ -188,7 +188,7 @@ private:
                 target = Hid(H5Oopen(source, name.c_str(), H5P_DEFAULT));
             } else if (has(info.type == H5L_TYPE_SOFT ? H5O_COPY_EXPAND_SOFT_LINK_FLAG
                                                       : H5O_COPY_EXPAND_EXT_LINK_FLAG)) {
-                const Quiet quiet;  // a link that dangles is copied as it is
+                const SilencedErrors silenced;  // a link that dangles is copied as it is
                 target = Hid::if_valid(H5Oopen(source, name.c_str(), H5P_DEFAULT));
                 // Its file must keep its number, by which we know the objects in it.
                 if (target.is_open()) kept_open_.emplace_back(H5Iget_file_id(target));
@@ -239,7 +239,7 @@ void copy_object(hid_t source, hid_t destination, const char* name, hid_t ocpypl
     unsigned flags = 0;
     if (ocpypl != H5P_DEFAULT) check(H5Pget_copy_object(ocpypl, &flags));
     const auto name_exists = [&] {
-        const Quiet quiet;  // HDF5 may fail, rather than say no, where a parent is missing
+        const SilencedErrors silenced;  // HDF5 may fail, rather than say no, where a parent is missing
         return H5Lexists(destination, name, H5P_DEFAULT) > 0;
     };
     if (name_exists()) fail(Fault::exists, "destination object already exists");

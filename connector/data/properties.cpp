@@ -30,7 +30,7 @@ void set_mirror_extent(Handle& dataset, const hsize_t* shape) {
 }
 
 void resize_array(File& file, Node& node, const Shape& shape) {
-    Array& array = file.array_to_change(node);
+    Array& array = file.open_array_to_change(node);
     array.resize(shape);
     if (!file.is_parallel()) return;
     // Any rank may fill the new rows, and overwrite another's, so they are stored now and belong to none.
@@ -57,7 +57,7 @@ Shape leaders_shape(Team& team, const Dataset& dataset) {
 const std::vector<StoredChunk>& stored_chunks(Handle& dataset) {
     File& file = *dataset.file;
     auto& chunks = dataset.node->dataset->chunks;
-    if (!chunks || file.is_parallel()) chunks = file.array_of(*dataset.node).stored_chunks();
+    if (!chunks || file.is_parallel()) chunks = file.open_array(*dataset.node).stored_chunks();
     return *chunks;
 }
 
@@ -144,22 +144,22 @@ void resize_dataset(Handle& dataset, const hsize_t* shape) {
         checked_product(volume(wanted), node.dataset->type.size);
         file.team->together([] {});  // no rank is still in an earlier transfer
         file.team->together([&] {
-            if (file.team->leads() && !node.is_synthetic) resize_array(file, node, wanted);
+            if (file.team->leads() && node.backing() != Backing::implied_scale) resize_array(file, node, wanted);
         });
     } catch (const std::exception&) {
         failure = std::current_exception();
     }
     extent.shape = failure ? leaders_shape(*file.team, *node.dataset) : wanted;
     if (failure) set_mirror_extent(dataset, extent.shape.data());
-    if (!file.team->leads() || node.is_synthetic) {
+    if (!file.team->leads() || node.backing() == Backing::implied_scale) {
         node.dataset->chunks.reset();
-        file.array_of(node).assume_shape(extent.shape);
+        file.open_array(node).assume_shape(extent.shape);
     }
     if (failure) std::rethrow_exception(failure);
     // A dimension's name depends on its length.
     if (node.note.contains("dimensions") && !node.dataset->has_foreign_names &&
-        !std::exchange(node.has_changed_dimensions, true)) {
-        file.mark_unsaved(node);
+        !std::exchange(node.dataset->has_changed_dimensions, true)) {
+        file.unsaved.mark_metadata(node);
     }
 }
 

@@ -12,9 +12,9 @@
 namespace h5zarr {
 namespace {
 
-class Transfer {
+class SelectionTransfer {
 public:
-    Transfer(const TransferCall& call, Array& array, std::byte* buffer)
+    SelectionTransfer(const TransferCall& call, Array& array, std::byte* buffer)
         : array_(array),
           converter_(call.dataset, call.memory_type, call.dxpl),
           own_space_(own_file_space(call, array)),
@@ -154,21 +154,6 @@ private:
     std::optional<Strided> strided_;
 };
 
-/// Keeps the first write to a draft in memory, if it is whole and not large. False for any other write.
-bool fill_draft(const TransferCall& call, const void* in) {
-    constexpr Index max_draft_bytes = 32 << 20;
-    const Node& node = *call.dataset.node;
-    if (!node.draft || node.dataset->draft_elements || call.file_space != H5S_ALL || call.memory_space != H5S_ALL)
-        return false;
-    const Dataset& dataset = *node.dataset;
-    const Index count = dataset.extent.size();
-    if (in == nullptr || count == 0 || count > max_draft_bytes / dataset.type.size) return false;
-    if (leaves_fields(Type::of(call.memory_type), dataset.type)) return false;
-    node.dataset->draft_elements =
-        Converter(call.dataset, call.memory_type, call.dxpl).to_stored(static_cast<const std::byte*>(in), count, {});
-    return true;
-}
-
 }  // namespace
 
 // Parallel HDF5 has no chunk cache in a file that is open to write: what one rank has written, another reads after a
@@ -176,9 +161,9 @@ bool fill_draft(const TransferCall& call, const void* in) {
 void read_dataset(const TransferCall& call, void* out) {
     File& file = *call.dataset.file;
     const auto read = [&] {
-        Array& array = file.array_of(*call.dataset.node);
+        Array& array = file.open_array(*call.dataset.node);
         if (file.is_parallel() && file.is_writable()) array.drop_cached();
-        Transfer(call, array, static_cast<std::byte*>(out)).read();
+        SelectionTransfer(call, array, static_cast<std::byte*>(out)).read();
     };
     if (file.is_parallel() && file.team->is_collective(call.dxpl)) return file.team->together(read);
     read();
@@ -187,17 +172,16 @@ void read_dataset(const TransferCall& call, void* out) {
 void write_dataset(const TransferCall& call, const void* in) {
     File& file = *call.dataset.file;
     Node& node = *call.dataset.node;
-    if (fill_draft(call, in)) return;
     const auto write = [&](CollectiveWrite* parts) {
-        Array& array = file.array_to_change(node);
+        Array& array = file.open_array_to_change(node);
         if (file.is_parallel()) array.drop_cached();
-        Transfer(call, array, static_cast<std::byte*>(const_cast<void*>(in))).write(parts);
+        SelectionTransfer(call, array, static_cast<std::byte*>(const_cast<void*>(in))).write(parts);
         if (file.is_parallel()) array.flush();
     };
     if (!file.is_parallel() || !file.team->is_collective(call.dxpl)) return write(nullptr);
     CollectiveWrite parts(*file.team, node.dataset->metadata, node.dataset->extent.shape);
     file.team->together([&] { write(&parts); });
-    parts.exchange_and_store(file.array_of(node));
+    parts.exchange_and_store(file.open_array(node));
 }
 
 hsize_t variable_bytes(Handle& dataset, hid_t memory_type, hid_t file_space) {

@@ -11,7 +11,7 @@ namespace {
 
 /// Stores each absent chunk as the fill value that it reads as. It never replaces another writer's chunk.
 void store_absent_chunks(File& file, Node& node, const std::vector<StoredChunk>& stored) {
-    const ArrayMetadata& array = file.array_of(node).metadata();
+    const ArrayMetadata& array = file.open_array(node).metadata();
     const Index total = chunk_count(array.shape, array.chunk_shape);
     if (stored.size() >= total) return;
     Buffer elements(volume(array.chunk_shape) * array.type.size);
@@ -47,7 +47,7 @@ bool is_worth_completing(const ArrayMetadata& array, Index stored) {
 
 void hide_fill_value(Mirror& mirror, Node& node) {
     File& file = mirror.file;
-    const ArrayMetadata array = file.array_of(node).metadata();
+    const ArrayMetadata array = file.open_array(node).metadata();
     const Json fill = fill_to_json(array.type, array.fill, 3);
     load_attributes(mirror, node);
     const std::optional<Attribute> attribute = read_attribute(mirror, node, "_FillValue");
@@ -58,9 +58,10 @@ void hide_fill_value(Mirror& mirror, Node& node) {
 
     // Storing chunks shows in HDF5's chunk queries, so it is done only for datasets that follow netCDF's conventions.
     load_attributes(mirror, file.tree.root());
-    const std::vector<StoredChunk> stored = file.array_of(node).stored_chunks();
+    const std::vector<StoredChunk> stored = file.open_array(node).stored_chunks();
     const bool is_complete = stored.size() >= chunk_count(array.shape, array.chunk_shape);
-    const bool is_netcdf = attribute || attribute_owner(file, node).is_netcdf || node.has_attribute("DIMENSION_LIST");
+    const bool is_netcdf =
+        attribute || attribute_owner(file, node).is_netcdf || node.attributes.contains("DIMENSION_LIST");
     if (!is_complete && !(is_netcdf && is_worth_completing(array, stored.size()))) return;
     store_absent_chunks(file, node, stored);
     file.edit_document(node, [&](Document& document) {
@@ -82,7 +83,7 @@ void hide_fill_values(Mirror& mirror) {
         std::vector<std::shared_ptr<Node>> changed;
         for (const auto& node : file.tree.nodes()) {
             const Dataset* dataset = node->dataset.get();
-            if (dataset == nullptr || node->failure || node->draft) continue;
+            if (dataset == nullptr || node->failure || !node->is_stored()) continue;
             // Writing to another tool's array leaves its `fill_value` as that tool meant it.
             if (!dataset->has_changed_mask && (!dataset->has_changed || dataset->has_foreign_names)) continue;
             const bool is_maskable = dataset->metadata.type.kind <= Kind::complex && !dataset->metadata.has_zero_fill();
@@ -106,14 +107,14 @@ void restore_fill_value(File& file, Node& node) {
     Dataset& dataset = *node.dataset;
     if (dataset.hidden_fill.empty()) return;
     ArrayMetadata restored = dataset.metadata;
-    restored.shape = file.array_of(node).metadata().shape;
+    restored.shape = file.open_array(node).metadata().shape;
     restored.fill = dataset.hidden_fill;
     restored.fill_is_null = false;
-    file.team->together([&] { file.array_of(node).flush(); });
+    file.team->together([&] { file.open_array(node).flush(); });
     file.team->together([&] {
         if (!file.team->leads()) return;
         // zarr-python stores no chunk that is all zeros.
-        store_absent_chunks(file, node, file.array_of(node).stored_chunks());
+        store_absent_chunks(file, node, file.open_array(node).stored_chunks());
         file.edit_document(node, [&](Document& document) {
             document.metadata["fill_value"] = fill_to_json(restored.type, restored.fill, 2);
         });

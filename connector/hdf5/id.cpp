@@ -36,14 +36,14 @@ void LibraryError::restore() const {
 }
 
 // A program that chose its printer through HDF5's first error API cannot be asked through the second.
-Quiet::Quiet() {
+SilencedErrors::SilencedErrors() {
     H5Eauto_is_v2(H5E_DEFAULT, &is_v2_);
     if (is_v2_ == 0) return;
     H5Eget_auto2(H5E_DEFAULT, &print_, &data_);
     H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
-Quiet::~Quiet() {
+SilencedErrors::~SilencedErrors() {
     if (is_v2_ != 0) H5Eset_auto2(H5E_DEFAULT, print_, data_);
 }
 

@@ -63,12 +63,12 @@ Result check(Result result) {
 }
 
 /// Keeps HDF5 from printing its error stack, around calls whose failure is an answer.
-class Quiet {
+class SilencedErrors {
 public:
-    Quiet();
-    Quiet(const Quiet&) = delete;
-    Quiet& operator=(const Quiet&) = delete;
-    ~Quiet();
+    SilencedErrors();
+    SilencedErrors(const SilencedErrors&) = delete;
+    SilencedErrors& operator=(const SilencedErrors&) = delete;
+    ~SilencedErrors();
 
 private:
     unsigned is_v2_ = 1;

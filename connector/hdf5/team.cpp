@@ -115,7 +115,7 @@ extern "C" __attribute__((weak)) herr_t h5zarr_get_fapl_mpio(hid_t, void*, void*
 
 bool Team::uses_mpi(hid_t fapl) {
     if (h5zarr_get_fapl_mpio == nullptr) return false;
-    const Quiet quiet;
+    const SilencedErrors silenced;
     return h5zarr_get_fapl_mpio(fapl, nullptr, nullptr) >= 0;
 }
 

@@ -26,7 +26,7 @@ bool interprets(const Use& use) {
 /// The same for a `use` that calls HDF5, whose complaints are not printed.
 template <class Use>
 bool fits(const Use& use) {
-    const Quiet quiet;
+    const SilencedErrors silenced;
     return interprets(use);
 }
 

@@ -50,7 +50,7 @@ private:
 bool add_noted(Mirror& mirror, Node& node, hid_t object, const Json& entry, ReferenceCodec& references) {
     bool is_added = false;
     fits([&] {
-        const auto attribute = noted_attribute(entry, node.stored_attributes);
+        const auto attribute = noted_attribute(entry, node.attributes.stored);
         if (!attribute) return;
         const Index padding = unexplained_bytes(*attribute);
         if (padding > 0 && !PaddingBudget::of(mirror.file).take(node, attribute->name, padding)) return;
@@ -105,25 +105,25 @@ void add_attribute(Mirror& mirror, Node& node, hid_t object, const Attribute& at
     if (attribute.has_utf8_name) check(H5Pset_char_encoding(list, H5T_CSET_UTF8));
     const Hid made(
         H5Acreate2(object, attribute.name.c_str(), is_named ? named : type_id, extent.make_space(), list, H5P_DEFAULT));
-    node.attribute_names.push_back(attribute.name);
+    node.attributes.names.push_back(attribute.name);
     if (extent.size() > 0) check(H5Awrite(made, type_id, elements.at(0)));
 }
 
 void load_attributes(Mirror& mirror, Node& node) {
-    if (node.has_loaded_attributes) return;
+    if (node.attributes.is_loaded) return;
     const Json& entries = member(node.note, "attributes");
-    if (entries.empty() && node.stored_attributes.empty() && !(node.dataset && node.dataset->has_foreign_names)) {
-        node.has_loaded_attributes = true;
+    if (entries.empty() && node.attributes.stored.empty() && !(node.dataset && node.dataset->has_foreign_names)) {
+        node.attributes.is_loaded = true;
         return;
     }
     const Hid object = mirror.open(node);
     StoreReferences references(mirror);
     // After a failure of the store, an earlier attempt has loaded some.
-    std::set<std::string> loaded(node.attribute_names.begin(), node.attribute_names.end());
+    std::set<std::string> loaded(node.attributes.names.begin(), node.attributes.names.end());
     detect_copied_dimensions(mirror, node);
     const bool skips_dimensions = node.dataset && node.dataset->has_stale_dimensions;
     const Json no_attributes = Json::object();
-    const Json& plain = node.stored_attributes.is_object() ? node.stored_attributes : no_attributes;
+    const Json& plain = node.attributes.stored.is_object() ? node.attributes.stored : no_attributes;
     AttributeOwner owner = attribute_owner(mirror.file, node);
     owner.is_foreign |= skips_dimensions;
     const auto add_plain = [&](const Attribute& attribute) {
@@ -148,18 +148,18 @@ void load_attributes(Mirror& mirror, Node& node) {
     const auto is_loaded = [&](const std::string& name) { return loaded.contains(name); };
     for (const Attribute& attribute : plain_attributes(plain, owner, is_loaded)) add_plain(attribute);
     add_implied_attributes(mirror, node, object);
-    node.stored_attributes = {};
+    node.attributes.stored = {};
     if (node.note.is_object()) node.note.erase("attributes");
-    node.has_loaded_attributes = true;
+    node.attributes.is_loaded = true;
 }
 
 void unload_attributes(Mirror& mirror, Node& node) {
-    for (; !node.attribute_names.empty(); node.attribute_names.pop_back()) {
-        delete_attribute(mirror.open(node), node.attribute_names.back());
+    for (; !node.attributes.names.empty(); node.attributes.names.pop_back()) {
+        delete_attribute(mirror.open(node), node.attributes.names.back());
     }
-    node.changed_attributes.clear();
+    node.attributes.changed.clear();
     if (node.dataset) node.dataset->has_stale_dimensions = false;
-    node.has_loaded_attributes = node.shows_implied_labels = false;
+    node.attributes.is_loaded = node.attributes.shows_implied_labels = false;
 }
 
 std::optional<Attribute> read_attribute(Mirror& mirror, const Node& node, const std::string& name) {
@@ -193,24 +193,24 @@ AttributeOwner attribute_owner(const File& file, const Node& node) {
         owner.array = &node.dataset->metadata;
         owner.is_foreign = node.dataset->is_foreign;
     }
-    owner.is_netcdf = file.tree.root().has_attribute("_NCProperties") || node.has_attribute("_Netcdf4Coordinates") ||
-                      node.has_attribute("_Netcdf4Dimid");
+    owner.is_netcdf = file.tree.root().attributes.contains("_NCProperties") ||
+                      node.attributes.contains("_Netcdf4Coordinates") || node.attributes.contains("_Netcdf4Dimid");
     return owner;
 }
 
 void mark_attribute_changed(File& file, Node& node, const std::string& name) {
-    const bool is_first_change = node.changed_attributes.insert(name).second;
-    if (name == labels_attribute) node.shows_implied_labels = false;
+    const bool is_first_change = node.attributes.changed.insert(name).second;
+    if (name == labels_attribute) node.attributes.shows_implied_labels = false;
     if (node.dataset && name == "_FillValue") node.dataset->has_changed_mask = true;
     if (node.dataset && names_dimensions(name)) {
-        node.has_changed_dimensions = true;
+        node.dataset->has_changed_dimensions = true;
         // What the program now sees takes the place of the stale entries.
         if (node.dataset->has_stale_dimensions) {
-            node.changed_attributes.insert({"DIMENSION_LIST", "REFERENCE_LIST", labels_attribute, "CLASS", "NAME",
+            node.attributes.changed.insert({"DIMENSION_LIST", "REFERENCE_LIST", labels_attribute, "CLASS", "NAME",
                                             "_Netcdf4Dimid", "_Netcdf4Coordinates"});
         }
     }
-    file.mark_unsaved(node);
+    file.unsaved.mark_metadata(node);
     if (is_first_change) forget_old_nczarr_type(file, node, name);
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 Json attribute_value(Mirror& mirror, Node& node, const char* name) {
     load_attributes(mirror, node);
-    const auto attribute = node.has_attribute(name) ? read_attribute(mirror, node, name) : std::nullopt;
+    const auto attribute = node.attributes.contains(name) ? read_attribute(mirror, node, name) : std::nullopt;
     return attribute ? attribute->value : Json();
 }
 
@@ -26,16 +26,16 @@ Node* referenced(Mirror& mirror, const Json& id) {
 }
 
 Json name_as_scale(const Node* scale) {
-    if (scale == nullptr || scale->home == nullptr) return {};
-    const Json name = text_to_json(scale->home->name);
-    return name.is_string() ? name : Json(scale->home->key);
+    if (scale == nullptr || scale->home() == nullptr) return {};
+    const Json name = text_to_json(scale->home()->name);
+    return name.is_string() ? name : Json(scale->home()->key);
 }
 
 /// The name that each dimension wants; null for none.
 Json wanted_names(Mirror& mirror, Node& node) {
     const Json scales = attribute_value(mirror, node, "DIMENSION_LIST");
     const Json labels = attribute_value(mirror, node, labels_attribute);
-    const bool prefers_labels = node.dataset->has_foreign_names && node.changed_attributes.contains(labels_attribute);
+    const bool prefers_labels = node.dataset->has_foreign_names && node.attributes.changed.contains(labels_attribute);
     Json wanted = Json::array();
     for (std::size_t dim = 0; dim < node.dataset->extent.shape.size(); ++dim) {
         const Json scale = name_as_scale(referenced(mirror, item_at(item_at(scales, dim), 0)));
@@ -53,8 +53,9 @@ const Json& wanted_by(const Node& node) { return member(member(node.note, "dimen
 
 /// The id by which the note of a scale, or of a dataset that has one, is told from its copies on other arrays.
 Json id_to_record(File& file, Node& node) {
-    if (!node.has_loaded_attributes) return member(member(node.note, "dimensions"), "id");
-    return node.has_attribute("DIMENSION_LIST") || node.has_attribute("CLASS") ? Json(file.id_of(node)) : Json();
+    if (!node.attributes.is_loaded) return member(member(node.note, "dimensions"), "id");
+    return node.attributes.contains("DIMENSION_LIST") || node.attributes.contains("CLASS") ? Json(file.id_of(node))
+                                                                                           : Json();
 }
 
 void assign_names(File& file, Node& node, const Json& wanted, const DimensionNames& names) {
@@ -66,11 +67,11 @@ void assign_names(File& file, Node& node, const Json& wanted, const DimensionNam
     if (const Json id = record.is_null() ? Json() : id_to_record(file, node); !id.is_null()) record["id"] = id;
     if (record != member(node.note, "dimensions")) {
         node.note["dimensions"] = node.note_changes["dimensions"] = record;
-        file.mark_unsaved(node);
+        file.unsaved.mark_metadata(node);
     }
     if (std::exchange(node.dataset->metadata.dimension_names, names) == names) return;
-    node.has_unsaved_names = true;
-    file.mark_unsaved(node);
+    node.dataset->has_unsaved_names = true;
+    file.unsaved.mark_metadata(node);
 }
 
 class Namer {
@@ -78,12 +79,12 @@ public:
     explicit Namer(Mirror& mirror) : mirror_(mirror) {}
 
     void reconsider(Node& node) {
-        node.has_changed_dimensions = false;
-        if (node.home == nullptr || node.is_synthetic || node.failure || !seen_.insert(&node).second) return;
+        node.dataset->has_changed_dimensions = false;
+        if (node.home() == nullptr || !node.is_stored() || node.failure || !seen_.insert(&node).second) return;
         const Json wanted = wanted_names(mirror_, node);
         if (node.dataset->has_foreign_names) return rename_foreign(node, wanted);
         const bool has_wishes = std::ranges::any_of(wanted, [](const Json& name) { return name.is_string(); });
-        if (has_wishes || !wanted_by(node).is_null()) groups_.insert(node.home->parent);
+        if (has_wishes || !wanted_by(node).is_null()) groups_.insert(node.home()->parent);
         wishes_[&node] = wanted;
         if (!has_wishes) settle(node, {});
         // A scale may have moved, and its users follow its name.
@@ -104,9 +105,9 @@ private:
     }
 
     void rename_foreign(Node& node, const Json& wanted) {
-        if (std::ranges::none_of(node.changed_attributes, names_dimensions)) return;
+        if (std::ranges::none_of(node.attributes.changed, names_dimensions)) return;
         DimensionNames names = node.dataset->metadata.dimension_names;
-        if (names.empty()) names = default_names(node.home->key, wanted.size());
+        if (names.empty()) names = default_names(node.home()->key, wanted.size());
         for (std::size_t dim = 0; dim < wanted.size(); ++dim) {
             if (wanted[dim].is_string()) names.at(dim) = wanted[dim].get<std::string>();
         }
@@ -115,7 +116,7 @@ private:
 
     void settle(Node& node, const std::map<std::string, Index>& lengths) {
         const Json wanted = wishes_of(node);
-        DimensionNames names = default_names(node.home->key, node.dataset->metadata.shape.size());
+        DimensionNames names = default_names(node.home()->key, node.dataset->metadata.shape.size());
         for (std::size_t dim = 0; dim < node.dataset->extent.shape.size(); ++dim) {
             const Json& wish = item_at(wanted, dim);
             const auto granted = wish.is_string() ? lengths.find(wish.get<std::string>()) : lengths.end();
@@ -128,12 +129,12 @@ private:
     void settle_group(Node& group) {
         try_completing(mirror_, group);
         std::vector<Node*> datasets;
-        for (auto& [name, link] : group.links) {
+        for (const auto& [name, link] : group.links()) {
             Node* node = link.target;
-            if (node != nullptr && node->home == &link && node->dataset && !node->failure) datasets.push_back(node);
+            if (node != nullptr && node->home() == &link && node->dataset && !node->failure) datasets.push_back(node);
         }
         std::ranges::stable_sort(datasets, {}, [&](const Node* node) {
-            return std::pair(!node->dataset->has_foreign_names, item_at(wishes_of(*node), 0) != node->home->name);
+            return std::pair(!node->dataset->has_foreign_names, item_at(wishes_of(*node), 0) != node->home()->name);
         });
         std::map<std::string, Index> lengths;
         for (Node* node : datasets) {
@@ -167,7 +168,7 @@ bool names_dimensions(const std::string& attribute) {
 void update_dimension_names(Mirror& mirror) {
     Namer namer(mirror);
     for (const auto& node : mirror.file.unsaved.metadata.all()) {
-        if (node->has_changed_dimensions) namer.reconsider(*node);
+        if (node->dataset && node->dataset->has_changed_dimensions) namer.reconsider(*node);
     }
     namer.finish();
 }

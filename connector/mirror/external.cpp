@@ -18,13 +18,13 @@ std::vector<std::string> local_candidates(const File& from, const std::string& t
 /// The link's own access list if it has one, else the store's; in either case with this connector.
 Hid linked_file_access(const File& from, hid_t lapl) {
     const hid_t own = check(H5Pget_elink_fapl(lapl));
-    Hid fapl(own == H5P_DEFAULT ? H5Pcopy(from.fapl) : own);
+    Hid fapl(own == H5P_DEFAULT ? H5Pcopy(from.settings.fapl) : own);
     if (own != H5P_DEFAULT) {
         hid_t connector = H5I_INVALID_HID;
         void* options = nullptr;
-        check(H5Pget_vol_id(from.fapl, &connector));
+        check(H5Pget_vol_id(from.settings.fapl, &connector));
         const Hid owned(connector);
-        check(H5Pget_vol_info(from.fapl, &options));
+        check(H5Pget_vol_info(from.settings.fapl, &options));
         const herr_t status = H5Pset_vol(fapl, connector, options);
         H5VLfree_connector_info(connector, options);
         check(status);
@@ -64,19 +64,20 @@ Hid open_linked_file(const File& from, const std::string& target, const std::str
     const Hid fapl = linked_file_access(from, lapl);
     unsigned intent = 0;
     check(H5Pget_elink_acc_flags(lapl, &intent));
-    if (intent == H5F_ACC_DEFAULT) intent = from.intent & H5F_ACC_RDWR;
+    if (intent == H5F_ACC_DEFAULT) intent = from.settings.intent & H5F_ACC_RDWR;
     H5L_elink_traverse_t callback = nullptr;
     void* data = nullptr;
     check(H5Pget_elink_cb(lapl, &callback, &data));
     if (callback != nullptr &&
-        callback(from.name.c_str(), group.c_str(), target.c_str(), object.c_str(), &intent, fapl, data) < 0) {
+        callback(from.settings.name.c_str(), group.c_str(), target.c_str(), object.c_str(), &intent, fapl, data) < 0) {
         fail(Fault::other, "traversal operator failed");
     }
 
     const bool is_remote = from.hierarchy->store().is_remote();
-    const auto names = is_remote ? std::vector{resolve_remote_link(from.location, target, from.options)}
-                                 : local_candidates(from, target, lapl);
-    const Quiet quiet;
+    const auto names = is_remote
+                           ? std::vector{resolve_remote_link(from.settings.location, target, from.settings.options)}
+                           : local_candidates(from, target, lapl);
+    const SilencedErrors silenced;
     std::string cause = "no such file";
     for (const std::string& name : names) {
         std::error_code ignored;

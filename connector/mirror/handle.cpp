@@ -46,20 +46,16 @@ const H5VL_class_t& native() {
 Handle::Handle(void* object, H5I_type_t id_type, std::shared_ptr<File> store, Node* at)
     : raw(object), type(id_type), file(std::move(store)) {
     if (!file) return;
-    file->handles.insert(this);
+    file->handles.add(this, type == H5I_ATTR);
     node = at->shared_from_this();
-    if (type == H5I_ATTR) return;
-    ++node->open_handles;
-    ++file->object_handles;
+    if (type != H5I_ATTR) ++node->open_handles;
 }
 
 Handle::~Handle() {
     if (!file) return;
-    file->handles.erase(this);
-    if (file->handles.empty()) open_files().erase(file->fileno);
-    if (type == H5I_ATTR) return;
-    --node->open_handles;
-    --file->object_handles;
+    file->handles.remove(this, type == H5I_ATTR);
+    if (file->handles.all().empty()) open_files().erase(file->fileno);
+    if (type != H5I_ATTR) --node->open_handles;
 }
 
 Handle* handle_of(hid_t id) {

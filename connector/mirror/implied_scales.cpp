@@ -20,7 +20,7 @@ public:
 
 void add_implied(Mirror& mirror, Node& node, hid_t object, const Attribute& attribute) {
     Addresses addresses;
-    if (!node.has_attribute(attribute.name)) add_attribute(mirror, node, object, attribute, addresses);
+    if (!node.attributes.contains(attribute.name)) add_attribute(mirror, node, object, attribute, addresses);
 }
 
 Attribute fixed_text(const char* name, const std::string& text) {
@@ -34,26 +34,27 @@ std::span<const std::optional<std::string>> names_of(const Node& node) {
 }
 
 Node* implied_scale(Node& group, const std::optional<std::string>& name) {
-    const auto link = name && group.implied_scales.contains(*name) ? group.links.find(*name) : group.links.end();
-    return link == group.links.end() ? nullptr : link->second.target;
+    const auto link =
+        name && group.members.implied_scales.contains(*name) ? group.links().find(*name) : group.links().end();
+    return link == group.links().end() ? nullptr : link->second.target;
 }
 
 /// h5netcdf refuses a dataset on which only some dimensions have scales.
 bool has_all_scales(const Node& node) {
     const auto names = names_of(node);
-    return !names.empty() && node.home != nullptr && std::ranges::all_of(names, [&](const auto& name) {
-        return implied_scale(*node.home->parent, name) != nullptr;
+    return !names.empty() && node.home() != nullptr && std::ranges::all_of(names, [&](const auto& name) {
+        return implied_scale(*node.home()->parent, name) != nullptr;
     });
 }
 
 bool is_implied_scale(const Node& node) {
-    return node.home != nullptr && node.dataset && implied_scale(*node.home->parent, node.home->name) == &node;
+    return node.home() != nullptr && node.dataset && implied_scale(*node.home()->parent, node.home()->name) == &node;
 }
 
 /// Whether an array only holds the place of the dimension that it is named after, as netCDF-4 wants one to.
 bool holds_place_of_dimension(const Node& node) {
     const auto own = names_of(node);
-    return node.is_synthetic ||
+    return node.backing() == Backing::implied_scale ||
            (node.dataset->is_dimension_only && own.size() == 1 && own.front().value_or("").ends_with("_dim0"));
 }
 
@@ -64,16 +65,16 @@ Attribute labels_of(const Node& node) {
 }
 
 void add_scale_attributes(Mirror& mirror, Node& scale, hid_t object) {
-    const std::string& name = scale.home->name;
+    const std::string& name = scale.home()->name;
     const std::string length = std::to_string(scale.dataset->extent.shape.front());
     const std::string padded = std::string(std::max<std::size_t>(10, length.size()) - length.size(), ' ') + length;
     add_implied(mirror, scale, object, fixed_text("CLASS", "DIMENSION_SCALE"));
     add_implied(mirror, scale, object,
                 fixed_text("NAME", holds_place_of_dimension(scale) ? concat(dimension_only_name, padded) : name));
     Json users = Json::array();
-    for (const auto& [member_name, link] : scale.home->parent->links) {
+    for (const auto& [member_name, link] : scale.home()->parent->links()) {
         const Node* user = link.target;
-        if (user == nullptr || user == &scale || user->home != &link || !has_all_scales(*user)) continue;
+        if (user == nullptr || user == &scale || user->home() != &link || !has_all_scales(*user)) continue;
         for (int dim = 0; const auto& used : names_of(*user)) {
             if (used == name) users.push_back({{"dataset", user->address}, {"dimension", dim}});
             ++dim;
@@ -95,17 +96,16 @@ void add_dimension_only_scale(Mirror& mirror, Node& group, const std::string& na
     metadata.codecs = {serializer_for(type)};
     const auto [node, id] =
         mirror.make_dataset(DatasetMapping::for_stored(array_document(metadata), {}, file.is_writable()), {}, nullptr);
-    node->is_synthetic = node->dataset->has_foreign_names = true;
+    node->dataset->has_foreign_names = true;
     const Link link{.parent = &group, .name = name, .key = member_key(name, file.format()), .target = node};
     mirror.insert(link);
-    node->dataset->origin.source = ArrayOrigin::Source::implied;
-    file.tree.add_loaded(link, true);
+    file.tree.add_implied_scale(link);
 }
 
 }  // namespace
 
 bool may_imply_scales(const Node& group) {
-    return group.kind == NodeKind::group && !group.is_complete && !group.note.contains("link_order");
+    return group.kind == NodeKind::group && !group.members.is_complete && !group.note.contains("link_order");
 }
 
 void try_completing(Mirror& mirror, Node& group) {
@@ -118,8 +118,8 @@ void try_completing(Mirror& mirror, Node& group) {
 
 void add_implied_scales(Mirror& mirror, Node& group) {
     std::vector<Node*> members;
-    for (const auto& [member_name, link] : group.links) {
-        if (link.target != nullptr && link.target->home == &link) members.push_back(link.target);
+    for (const auto& [member_name, link] : group.links()) {
+        if (link.is_home()) members.push_back(link.target);
     }
     for (Node* node : members) detect_copied_dimensions(mirror, *node);
     std::map<std::string, std::set<Index>> lengths;
@@ -135,16 +135,16 @@ void add_implied_scales(Mirror& mirror, Node& group) {
     // A dimension that nothing uses is still one.
     for (const Node* node : members) {
         if (!node->dataset || !node->dataset->has_foreign_names || !holds_place_of_dimension(*node)) continue;
-        lengths.try_emplace(node->home->name, std::set{node->dataset->extent.shape.front()});
-        foreign.insert(node->home->name);
+        lengths.try_emplace(node->home()->name, std::set{node->dataset->extent.shape.front()});
+        foreign.insert(node->home()->name);
     }
     for (const std::string& name : foreign) {
         const bool is_link_name =
             !name.empty() && name != "." && name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
         if (lengths[name].size() != 1 || !is_link_name) continue;
         const Index length = *lengths[name].begin();
-        if (!group.links.contains(name)) add_dimension_only_scale(mirror, group, name, length);
-        Node* scale = group.links.at(name).target;
+        if (!group.links().contains(name)) add_dimension_only_scale(mirror, group, name, length);
+        Node* scale = group.links().at(name).target;
         if (scale == nullptr || !scale->dataset) continue;
         const bool holds_place = holds_place_of_dimension(*scale);
         const bool follows_length = holds_place && (scale->dataset->has_foreign_names ||
@@ -155,17 +155,19 @@ void add_implied_scales(Mirror& mirror, Node& group) {
             scale->dataset->array.reset();
         }
         const auto own = names_of(*scale);
-        if (holds_place || (own.size() == 1 && own.front() == name)) group.implied_scales.insert(name);
+        if (holds_place || (own.size() == 1 && own.front() == name)) group.members.implied_scales.insert(name);
     }
 }
 
 void add_implied_attributes(Mirror& mirror, Node& node, hid_t object) {
-    if (!node.dataset || !node.dataset->has_foreign_names || node.home == nullptr) return;
+    if (!node.dataset || !node.dataset->has_foreign_names || node.home() == nullptr) return;
     const auto names = names_of(node);
-    if (!node.is_synthetic && std::ranges::none_of(names, [](const auto& name) { return name.has_value(); })) return;
-    Node& group = *node.home->parent;
+    if (node.backing() != Backing::implied_scale &&
+        std::ranges::none_of(names, [](const auto& name) { return name.has_value(); }))
+        return;
+    Node& group = *node.home()->parent;
     try_completing(mirror, group);
-    if (group.is_synthetic) add_implied_scales(mirror, group);
+    if (group.backing() == Backing::above_root_array) add_implied_scales(mirror, group);
     if (is_implied_scale(node)) return add_scale_attributes(mirror, node, object);
     if (!has_all_scales(node)) return add_implied(mirror, node, object, labels_of(node));
     Json scales = Json::array();
@@ -175,20 +177,20 @@ void add_implied_attributes(Mirror& mirror, Node& node, hid_t object) {
 }
 
 void show_implied_labels(Mirror& mirror, Node& node, bool show) {
-    if (show == node.shows_implied_labels) return;
+    if (show == node.attributes.shows_implied_labels) return;
     if (!show) {
         delete_attribute(mirror.open(node), labels_attribute);
-        std::erase(node.attribute_names, labels_attribute);
-    } else if (has_all_scales(node) && node.dataset->has_foreign_names && !node.has_attribute(labels_attribute)) {
+        std::erase(node.attributes.names, labels_attribute);
+    } else if (has_all_scales(node) && node.dataset->has_foreign_names && !node.attributes.contains(labels_attribute)) {
         const Hid object = mirror.open(node);
         add_implied(mirror, node, object, labels_of(node));
         H5A_info_t info{};
         check(H5Aget_info_by_name(object, ".", labels_attribute, &info, H5P_DEFAULT));
-        if (is_last_index(info)) renumber_attributes(object, node.attribute_names);
+        if (is_last_index(info)) renumber_attributes(object, node.attributes.names);
     } else {
         return;
     }
-    node.shows_implied_labels = show;
+    node.attributes.shows_implied_labels = show;
 }
 
 }  // namespace h5zarr

@@ -12,15 +12,10 @@ namespace {
 
 Node* resolve_id(Mirror& mirror, const std::string& id);
 
-Link* loaded_link(Node& group, const std::string& name) {
-    const auto found = group.links.find(name);
-    return found == group.links.end() ? nullptr : &found->second;
-}
-
 Link* loaded_key(const File& file, Node& group, const std::string& key) {
-    if (!is_cut_key(key)) return loaded_link(group, member_name(key, {}, file.format()));
-    const auto found = std::ranges::find(group.links, key, [](const auto& entry) { return entry.second.key; });
-    return found == group.links.end() ? nullptr : &found->second;
+    if (!is_cut_key(key)) return group.loaded_link(member_name(key, {}, file.format()));
+    const auto found = std::ranges::find(group.links(), key, [](const auto& entry) { return entry.second.key; });
+    return found == group.links().end() ? nullptr : group.loaded_link(found->first);
 }
 
 /// Enters a stored member in the mirror. Null if it is the record of a hard link whose node is gone.
@@ -35,7 +30,7 @@ Link* enter(Mirror& mirror, StoredMember& found) {
     Node* type =
         found.mapping && !found.mapping->named_type.empty() ? resolve_id(mirror, found.mapping->named_type) : nullptr;
     // Loading what it leads to may have loaded the member itself.
-    if (Link* known = loaded_link(*link.parent, link.name)) return known;
+    if (Link* known = link.parent->loaded_link(link.name)) return known;
     if (found.is_record) {
         mirror.insert(link);
         return &mirror.file.tree.add_loaded(link, false);
@@ -44,15 +39,15 @@ Link* enter(Mirror& mirror, StoredMember& found) {
     link.target = node;
     mirror.insert(link);
     mirror.file.tree.add_loaded(link, true);
-    mirror.file.awaiting_links.push_back(node->shared_from_this());
-    return node->home;
+    mirror.file.loading.awaiting_links.push_back(node->shared_from_this());
+    return node->home();
 }
 
 bool has_hidden_child(File& file, Node& group) {
-    if (!group.has_hidden_child) {
-        group.has_hidden_child = file.hierarchy->read(join_key(stored_path(group), reserved_name)).has_value();
+    if (!group.members.has_hidden_child) {
+        group.members.has_hidden_child = file.hierarchy->read(join_key(stored_path(group), reserved_name)).has_value();
     }
-    return *group.has_hidden_child;
+    return *group.members.has_hidden_child;
 }
 
 std::optional<StoredMember> probe(File& file, Node& group, const std::string& key) {
@@ -66,8 +61,8 @@ std::optional<StoredMember> probe(File& file, Node& group, const std::string& ke
 /// The link with a key. With `homes_only`, a record is left unloaded: following it could lead back here.
 Link* find_key(Mirror& mirror, Node& group, const std::string& key, bool homes_only) {
     if (Link* known = loaded_key(mirror.file, group, key)) return known;
-    if (group.kind != NodeKind::group || group.is_synthetic) return nullptr;
-    if (group.is_complete && mirror.file.hierarchy->has_exact_listings()) return nullptr;
+    if (group.kind != NodeKind::group || !group.is_stored()) return nullptr;
+    if (group.members.is_complete && mirror.file.hierarchy->has_exact_listings()) return nullptr;
     auto found = probe(mirror.file, group, key);
     return found && !(homes_only && found->is_record) ? enter(mirror, *found) : nullptr;
 }
@@ -77,7 +72,7 @@ Node* home_target(const Link* link) { return link != nullptr && link->is_home() 
 /// An unlinked object that is open, or a named type that is kept for its users.
 Node* unlinked_at(Mirror& mirror, const std::string& path) {
     for (Node* node : mirror.file.tree.unlinked()) {
-        if (node->own_path == path) return node;
+        if (node->own_path() == path) return node;
     }
     auto found = read_member(mirror.file, mirror.file.tree.root(), path);
     if (!found || found->kind != NodeKind::type) return nullptr;
@@ -114,18 +109,18 @@ Node* node_at_path(Mirror& mirror, const std::string& path) {
 
 Node* resolve_id(Mirror& mirror, const std::string& id) {
     File& file = mirror.file;
-    if (const auto known = file.by_id.find(id); known != file.by_id.end()) {
-        if (const auto node = known->second.lock(); node && !node->is_synthetic) return node.get();
+    if (const auto known = file.loading.by_id.find(id); known != file.loading.by_id.end()) {
+        if (const auto node = known->second.lock(); node && node->backing() != Backing::deleted) return node.get();
     }
     // A store could make its nodes each other's named types.
-    if (!file.resolving.insert(id).second) return nullptr;
-    const std::shared_ptr<void> done(nullptr, [&](void*) { file.resolving.erase(id); });
-    if (file.resolving.size() > max_depth) fail(Fault::damaged, "_hdf5: ids refer to each other too deeply");
+    if (!file.loading.resolving.insert(id).second) return nullptr;
+    const std::shared_ptr<void> done(nullptr, [&](void*) { file.loading.resolving.erase(id); });
+    if (file.loading.resolving.size() > max_depth) fail(Fault::damaged, "_hdf5: ids refer to each other too deeply");
     for (const std::string& path : file.tree.table().paths_of(id).value_or(std::vector<std::string>())) {
         Node* node = node_at_path(mirror, path);
         // Loading the node may have shown that the table was stale.
         if (node != nullptr && std::ranges::count(file.tree.table().ids_at(path), id) > 0) {
-            file.by_id[id] = node->weak_from_this();
+            file.loading.by_id[id] = node->weak_from_this();
             return node;
         }
     }
@@ -138,8 +133,8 @@ std::vector<std::string> member_keys(File& file, Node& group) {
     try {
         std::vector<std::string> keys = file.hierarchy->members(path);
         std::erase_if(keys, is_unlinked_key);
-        group.has_hidden_child = std::erase(keys, reserved_name) > 0 && has_hidden_child(file, group);
-        if (!*group.has_hidden_child) return keys;
+        group.members.has_hidden_child = std::erase(keys, reserved_name) > 0 && has_hidden_child(file, group);
+        if (!*group.members.has_hidden_child) return keys;
         for (const std::string& key : file.hierarchy->members(join_key(path, reserved_name))) {
             keys.push_back(join_key(reserved_name, key));
         }
@@ -154,9 +149,9 @@ std::vector<std::string> member_keys(File& file, Node& group) {
 /// After the store was opened again, members that other writers have deleted must not be listed.
 void refresh_members(Mirror& mirror, Node& group) {
     std::vector<std::shared_ptr<Node>> behind;
-    for (const auto& [name, link] : group.links) {
+    for (const auto& [name, link] : group.links()) {
         Node* node = home_target(&link);
-        if (node != nullptr && node->epoch != mirror.file.epoch) behind.push_back(node->shared_from_this());
+        if (node != nullptr && node->epoch != mirror.file.loading.epoch) behind.push_back(node->shared_from_this());
     }
     for (const auto& node : behind) refresh_node(mirror, *node);
 }
@@ -191,14 +186,14 @@ void load_members(Mirror& mirror, Node& group) {
 
 void load_awaited_links(Mirror& mirror) {
     File& file = mirror.file;
-    if (!file.resolving.empty()) return;
-    while (!file.awaiting_links.empty()) {
-        const auto node = file.awaiting_links.back();
+    if (!file.loading.resolving.empty()) return;
+    while (!file.loading.awaiting_links.empty()) {
+        const auto node = file.loading.awaiting_links.back();
         const std::string own = link_path(*node);
         const std::vector<std::string> ids = file.tree.table().ids_at(own);
-        file.awaiting_links.pop_back();
+        file.loading.awaiting_links.pop_back();
         for (const std::string& id : ids) {
-            if (file.by_id[id].expired()) file.by_id[id] = node;
+            if (file.loading.by_id[id].expired()) file.loading.by_id[id] = node;
             for (const std::string& path : file.tree.table().paths_of(id).value_or(std::vector<std::string>())) {
                 const std::size_t slash = path.rfind('/');
                 if (path == own || path.empty()) continue;
@@ -206,8 +201,8 @@ void load_awaited_links(Mirror& mirror) {
                 const std::string key = path.substr(slash + 1);
                 if (group == nullptr || loaded_key(file, *group, key) != nullptr) continue;
                 // Another writer may have added the link since the group was listed.
-                group->is_complete = group->is_synthetic;
-                if (group->has_hidden_child == false) group->has_hidden_child.reset();
+                group->members.is_complete = !group->is_stored();
+                if (group->members.has_hidden_child == false) group->members.has_hidden_child.reset();
                 find_key(mirror, *group, key, false);
             }
         }
@@ -220,13 +215,13 @@ void load_links_within(Mirror& mirror, const Link& home) {
     std::set<std::string> ids;
     for (const LinkTable::Entry& entry : file.tree.table().within(link_path(home))) ids.insert(entry.second);
     for (const std::string& id : ids) {
-        if (Node* node = resolve_id(mirror, id)) file.awaiting_links.push_back(node->shared_from_this());
+        if (Node* node = resolve_id(mirror, id)) file.loading.awaiting_links.push_back(node->shared_from_this());
     }
     load_awaited_links(mirror);
 }
 
 Link* find_link(Mirror& mirror, Node& group, const std::string& name) {
-    if (Link* known = loaded_link(group, name)) return known;
+    if (Link* known = group.loaded_link(name)) return known;
     const std::string key = member_key(name, mirror.file.format());
     Link* link = find_key(mirror, group, key, false);
     if (link == nullptr && key != name && is_possible_key(name)) link = find_key(mirror, group, name, false);
@@ -236,17 +231,17 @@ Link* find_link(Mirror& mirror, Node& group, const std::string& name) {
 
 void complete_group(Mirror& mirror, Node& group) {
     if (group.kind != NodeKind::group) return;
-    if (group.epoch != mirror.file.epoch && group.open_handles > 0) refresh_node(mirror, group);
-    if (!group.is_complete) {
+    if (group.epoch != mirror.file.loading.epoch && group.open_handles > 0) refresh_node(mirror, group);
+    if (!group.members.is_complete) {
         refresh_members(mirror, group);
         load_members(mirror, group);
-        group.is_complete = true;
+        group.members.is_complete = true;
         add_implied_scales(mirror, group);
     }
     load_awaited_links(mirror);
-    if (group.ordered_at < group.last_serial) {
+    if (group.members.ordered_at < group.last_serial()) {
         mirror.put_in_order(group);
-        group.ordered_at = group.last_serial;
+        group.members.ordered_at = group.last_serial();
     }
 }
 
@@ -255,7 +250,7 @@ std::vector<Node*> complete_subtree(Mirror& mirror, Node& top) {
     std::vector<Node*> nodes{&top};
     for (std::size_t at = 0; at < nodes.size(); ++at) {
         complete_group(mirror, *nodes[at]);
-        for (const auto& [name, link] : nodes[at]->links) {
+        for (const auto& [name, link] : nodes[at]->links()) {
             if (link.target != nullptr && seen.insert(link.target).second) nodes.push_back(link.target);
         }
     }

@@ -22,9 +22,7 @@ void interpret_document(const File& file, const Lookup& lookup, StoredMember& fo
         found.kind = NodeKind::dataset;
         found.mapping = DatasetMapping::for_stored(document, found.note, file.is_writable());
         found.origin = ArrayOrigin::of(lookup, found.note);
-        if (!found.mapping->creation.external.empty() && file.hierarchy->store().is_remote()) {
-            fail(Fault::unsupported, "a remote store cannot keep data in external raw files");
-        }
+        file.require_reachable_data(*found.mapping);
     } else if (member(found.note, "kind") == "type") {
         found.kind = NodeKind::type;
         make_type(found.note.at("type"));
@@ -87,11 +85,11 @@ StoredMember interpret(const File& file, const std::string& path, Lookup lookup)
     const auto list_only = [&](Fault fault, const char* cause) {
         found = {.kind = NodeKind::dataset};
         Shape shape;
-        found.opens = fault == Fault::unsupported && lookup.document && lookup.document->is_array && fits([&] {
-                          shape = parse_shape(*lookup.document);
-                          volume(shape);
-                      });
-        found.mapping = DatasetMapping::placeholder(found.opens ? shape : Shape());
+        found.can_open = fault == Fault::unsupported && lookup.document && lookup.document->is_array && fits([&] {
+                             shape = parse_shape(*lookup.document);
+                             volume(shape);
+                         });
+        found.mapping = DatasetMapping::placeholder(found.can_open ? shape : Shape());
         // A document that was read has not named its key in the message.
         found.failure =
             std::make_exception_ptr(Error(fault, lookup.document ? concat(file.array_key(path), ": ", cause) : cause));
@@ -157,8 +155,8 @@ std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node*
     }
     Node& node = *made.first;
     node.failure = found.failure;
-    node.opens = found.opens;
-    node.stored_attributes = std::move(found.attributes);
+    node.can_open = found.can_open;
+    node.attributes.stored = std::move(found.attributes);
     if (node.dataset) node.dataset->origin = std::move(found.origin);
     if (node.dataset) node.dataset->has_foreign_names = has_foreign_names(mirror.file, node);
     set_comment(made.second, node.note);
@@ -167,8 +165,8 @@ std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node*
 
 void load_root(Mirror& mirror) {
     File& file = mirror.file;
-    if (file.has_loaded_root) return;
-    if (file.tree.root().is_synthetic) {
+    if (file.loading.has_loaded_root) return;
+    if (file.tree.root().backing() == Backing::above_root_array) {
         StoredMember found = interpret(file, "", {file.hierarchy->root()});
         const auto [node, id] = make_node(mirror, found, nullptr);
         const Link link{.parent = &file.tree.root(), .name = root_array_name, .target = node};
@@ -177,19 +175,19 @@ void load_root(Mirror& mirror) {
     } else {
         if (file.tree.root().note.contains("comment"))
             set_comment(mirror.open(file.tree.root()), file.tree.root().note);
-        file.awaiting_links.push_back(file.tree.root().shared_from_this());
+        file.loading.awaiting_links.push_back(file.tree.root().shared_from_this());
     }
-    file.has_loaded_root = true;
+    file.loading.has_loaded_root = true;
 }
 
 bool refresh_node(Mirror& mirror, Node& node) {
     File& file = mirror.file;
-    if (node.is_synthetic || node.draft) {
-        node.epoch = file.epoch;
+    if (!node.is_stored()) {
+        node.epoch = file.loading.epoch;
         return true;
     }
     if (file.unsaved.arrays.contains(node)) {
-        file.array_of(node).flush();
+        file.open_array(node).flush();
         file.unsaved.arrays.remove(node);
     }
     const std::string path = stored_path(node);
@@ -199,32 +197,32 @@ bool refresh_node(Mirror& mirror, Node& node) {
     StoredMember fresh = is_gone ? StoredMember() : interpret(file, path, std::move(lookup));
     const bool is_same = !is_gone && fresh.kind == node.kind && !fresh.failure && !node.failure &&
                          (!fresh.mapping || is_same_array(fresh, *node.dataset));
-    node.epoch = file.epoch;
+    node.epoch = file.loading.epoch;
     if (!is_same) {
         const auto is_needed = [&](Node& below) {
-            return below.open_handles > 0 || below.links_in.size() != 1 || file.unsaved.arrays.contains(below) ||
-                   !below.changed_attributes.empty();
+            return below.open_handles > 0 || below.links_in().size() != 1 || file.unsaved.arrays.contains(below) ||
+                   !below.attributes.changed.empty();
         };
         if (any_within(node, is_needed)) {
             if (node.failure) return true;
             fail(Fault::other, "another writer has deleted or replaced ", hdf5_path(node),
                  ": close it and open it again");
         }
-        node.home->parent->is_complete = false;
-        mirror.remove(*node.home);
+        node.home()->parent->members.is_complete = false;
+        mirror.remove(*node.home());
         file.tree.forget(node);
         return false;
     }
     if (fresh.mapping) refresh_dataset(mirror, node, *fresh.mapping, fresh.origin);
-    node.is_complete = false;
-    node.has_hidden_child.reset();
+    node.members.is_complete = false;
+    node.members.has_hidden_child.reset();
     const auto is_its_attribute = [&](const Handle* open) {
         return open->type == H5I_ATTR && open->node.get() == &node;
     };
-    if (!file.unsaved.metadata.contains(node) && std::ranges::none_of(file.handles, is_its_attribute)) {
+    if (!file.unsaved.metadata.contains(node) && std::ranges::none_of(file.handles.all(), is_its_attribute)) {
         unload_attributes(mirror, node);
         node.note = std::move(fresh.note);
-        node.stored_attributes = std::move(fresh.attributes);
+        node.attributes.stored = std::move(fresh.attributes);
     }
     return true;
 }

@@ -16,7 +16,7 @@ struct StoredMember {
     std::optional<DatasetMapping> mapping;
     ArrayOrigin origin;
     std::exception_ptr failure;  ///< a member that is damaged, or that we cannot read, is still listed
-    bool opens = true;
+    bool can_open = true;
 };
 
 /// The link name for a key.

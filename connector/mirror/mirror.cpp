@@ -153,8 +153,8 @@ void Mirror::remove(const Node& group, const Node* target, const std::function<v
 void Mirror::put_in_order(Node& group) const {
     if (member(group.note, "link_order") == 0) return;
     std::vector<Link*> links;
-    links.reserve(group.links.size());
-    for (auto& [name, link] : group.links) links.push_back(&link);
+    links.reserve(group.links().size());
+    for (const auto& entry : group.links()) links.push_back(group.loaded_link(entry.first));
     std::ranges::stable_sort(
         links, {}, [](const Link* link) { return link->order.value_or(std::numeric_limits<std::int64_t>::max()); });
     for (auto at = std::ranges::is_sorted_until(links, {}, &Link::serial); at != links.end(); ++at) {

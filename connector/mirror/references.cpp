@@ -33,7 +33,7 @@ void require_deleted_target(hid_t location, H5R_ref_t& reference) {
     file.resize(std::strlen(file.c_str()));
     const bool is_at_hand =
         file == query_text([&](char* text, std::size_t size) { return H5Fget_name(location, text, size); }) ||
-        std::ranges::any_of(open_files(), [&](const auto& open) { return open.second.lock()->name == file; });
+        std::ranges::any_of(open_files(), [&](const auto& open) { return open.second.lock()->settings.name == file; });
     if (is_at_hand && H5Rget_obj_name(&reference, H5P_DEFAULT, nullptr, 0) <= 0) return;
     fail(Fault::other, "a reference leads into '", without_secrets(file), "', where its target does not open: ", cause);
 }
@@ -58,7 +58,7 @@ std::pair<Hid, Json> follow_new_reference(hid_t location, H5R_ref_t& reference) 
 
 std::pair<Hid, Json> follow_reference(hid_t location, const std::byte* in, std::size_t size) {
     if (is_null_reference(in, size)) return {};
-    const Quiet quiet;
+    const SilencedErrors silenced;
     if (size == sizeof(H5R_ref_t)) {
         Elements owner(H5T_STD_REF, 1);
         return follow_new_reference(location, copy_reference(in, owner));
@@ -136,7 +136,7 @@ void StoreReferences::decode(const Json& value, std::byte* out, std::size_t size
     if (size == sizeof(hobj_ref_t)) return store_unaligned(out, node->address);
     if (size == sizeof(H5R_ref_t)) return make_reference_to(mirror_.open(*node), value, out, size);
     // Each old region reference takes room in the mirror for good, so equal ones are made once.
-    hdset_reg_ref_t& made = file.region_references[concat(node->address, value.dump())];
+    hdset_reg_ref_t& made = file.loading.region_references[concat(node->address, value.dump())];
     auto* bytes = reinterpret_cast<std::byte*>(&made);
     if (is_null_reference(bytes, size)) make_reference_to(mirror_.open(*node), value, bytes, size);
     std::copy_n(bytes, size, out);

@@ -9,10 +9,7 @@ namespace {
 struct LinkName {
     explicit LinkName(const Link& link) : group(link.parent->shared_from_this()), name(link.name) {}
 
-    [[nodiscard]] Link* find() const {
-        const auto found = group->links.find(name);
-        return found == group->links.end() ? nullptr : &found->second;
-    }
+    [[nodiscard]] Link* find() const { return group->loaded_link(name); }
 
     std::shared_ptr<Node> group;
     std::string name;
@@ -22,7 +19,7 @@ void drop_link(Mirror& mirror, Link& link) {
     std::vector<LinkName> doomed;
     if (link.is_home()) {
         for_each_within(*link.target, [&](Node& below) {
-            for (const Link* other : below.links_in) {
+            for (const Link* other : below.links_in()) {
                 if (!other->is_home() && !other->parent->is_within(*link.target)) doomed.emplace_back(*other);
             }
         });
@@ -44,16 +41,16 @@ void reload_doubtful_links(Mirror& mirror) {
         std::vector<LinkName> names;
         std::vector<std::string> paths;
         const auto look_up = [&](const Link& link) {
-            if (link.target != nullptr && link.target->is_synthetic) return;
+            if (link.target != nullptr && link.target->backing() == Backing::implied_scale) return;
             names.emplace_back(link);
             paths.push_back(link.is_home() ? stored_path(*link.target) : record_path(link));
         };
         look_up(*top);
         if (top->is_home()) {
             for_each_within(*top->target, [&](Node& below) {
-                below.is_complete = false;
-                below.has_hidden_child.reset();
-                for (const auto& entry : below.links) look_up(entry.second);
+                below.members.is_complete = false;
+                below.members.has_hidden_child.reset();
+                for (const auto& entry : below.links()) look_up(entry.second);
             });
         }
         std::vector<Lookup> found = mirror.file.hierarchy->read_all_fresh(paths);

@@ -23,7 +23,7 @@ struct Revision {
 
 Revision revision_of(Mirror& mirror, const std::shared_ptr<Node>& node) {
     Revision revision{node, attribute_owner(mirror.file, *node)};
-    for (const std::string& name : node->changed_attributes) {
+    for (const std::string& name : node->attributes.changed) {
         try {
             revision.attributes.emplace(name, read_attribute(mirror, *node, name));
         } catch (const Error& error) {  // the other attributes are saved all the same
@@ -51,7 +51,7 @@ void revise_attributes(const Revision& revision, Document& document, Json& note)
     }
     // Ours in the order of their creation, then other writers'.
     Json ordered = Json::array();
-    for (const std::string& name : revision.node->attribute_names) {
+    for (const std::string& name : revision.node->attributes.names) {
         if (auto entry = entries.extract(text_to_json(name).dump())) {
             ordered.push_back(std::move(entry.mapped()));
         } else if (document.attributes.contains(name) && attribute_key(name) == name) {
@@ -68,7 +68,7 @@ void revise_members(const Node& group, Json& note) {
     for (const Json& key : note["members"]) {
         if (key.is_string()) keys.insert(key.get<std::string>());
     }
-    for (const auto& [key, present] : group.member_changes) {
+    for (const auto& [key, present] : group.members.changes) {
         if (present) {
             keys.insert(key);
         } else {
@@ -78,6 +78,8 @@ void revise_members(const Node& group, Json& note) {
     note["members"] = keys;
     if (keys.size() > max_hinted_members) note.erase("members");
 }
+
+bool has_unsaved_names(const Node& node) { return node.dataset && node.dataset->has_unsaved_names; }
 
 void revise(const Revision& revision, Document& document) {
     const Node& node = *revision.node;
@@ -90,14 +92,14 @@ void revise(const Revision& revision, Document& document) {
     }
     if (!revision.attributes.empty()) revise_attributes(revision, document, note);
     if (note.contains("members")) revise_members(node, note);
-    if (node.has_unsaved_names) set_dimension_names(document, node.dataset->metadata.dimension_names);
+    if (has_unsaved_names(node)) set_dimension_names(document, node.dataset->metadata.dimension_names);
     if (note != before) write_note(document.attributes, std::move(note));
 }
 
 void apply_revision(File& file, Revision& revision) noexcept {
     Node& node = *revision.node;
     try {
-        if (!revision.attributes.empty() || !node.note_changes.empty() || node.has_unsaved_names ||
+        if (!revision.attributes.empty() || !node.note_changes.empty() || has_unsaved_names(node) ||
             node.note.contains("members")) {
             file.edit_document(node, [&](Document& document) { revise(revision, document); });
         }
@@ -113,10 +115,10 @@ void for_each_task(const File& file, std::size_t count, FunctionRef<void(std::si
 }
 
 void mark_saved(File& file, const std::shared_ptr<Node>& node) {
-    node->changed_attributes.clear();
-    node->member_changes.clear();
+    node->attributes.changed.clear();
+    node->members.changes.clear();
     node->note_changes = {};
-    node->has_unsaved_names = node->has_changed_dimensions = false;
+    if (node->dataset) node->dataset->has_unsaved_names = node->dataset->has_changed_dimensions = false;
     file.unsaved.metadata.remove(*node);
 }
 
@@ -168,7 +170,7 @@ void save_chunks(File& file, Attempts& attempts) {
     std::vector<std::shared_ptr<Node>> started;
     for (const auto& node : file.unsaved.arrays.all()) {
         attempts.run([&] {
-            file.array_of(*node).start_flush();
+            file.open_array(*node).start_flush();
             started.push_back(node);
         });
     }
@@ -226,7 +228,7 @@ void save_node(Mirror& mirror, Node& node) {
     file.require_writable();
     file.tree.tidy();
     save_links(file);
-    if (file.unsaved.arrays.contains(node)) file.array_of(node).flush();
+    if (file.unsaved.arrays.contains(node)) file.open_array(node).flush();
     if (file.team->leads() && file.unsaved.metadata.contains(node)) save_metadata(mirror);
     file.hierarchy->flush();
     file.require_no_loss();
@@ -234,7 +236,7 @@ void save_node(Mirror& mirror, Node& node) {
 
 void save_if_inherited(Handle& handle) {
     Mirror mirror(handle);
-    if (handle.file->is_inherited) save_file(mirror);
+    if (handle.file->is_inherited()) save_file(mirror);
 }
 
 }  // namespace h5zarr

@@ -64,7 +64,7 @@ bool has_foreign_names(File& file, const Node& dataset) {
 }
 
 void detect_copied_dimensions(Mirror& mirror, Node& node) {
-    if (!node.dataset || node.has_loaded_attributes || node.home == nullptr || !node.note.contains("attributes"))
+    if (!node.dataset || node.attributes.is_loaded || node.home() == nullptr || !node.note.contains("attributes"))
         return;
     Dataset& dataset = *node.dataset;
     bool is_stale =

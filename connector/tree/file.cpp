@@ -6,6 +6,28 @@
 
 namespace h5zarr {
 
+void HandleSet::add(Handle* handle, bool is_attribute) {
+    all_.insert(handle);
+    if (!is_attribute) ++object_count_;
+}
+
+void HandleSet::remove(Handle* handle, bool is_attribute) {
+    all_.erase(handle);
+    if (!is_attribute) --object_count_;
+}
+
+void File::inherit() {
+    identity_.clear();
+    is_inherited_ = true;
+    tree.disown();
+}
+
+void File::require_reachable_data(const DatasetMapping& dataset) const {
+    if (!dataset.creation.external.empty() && hierarchy->store().is_remote()) {
+        fail(Fault::unsupported, "a remote store cannot keep data in external raw files");
+    }
+}
+
 void File::require_writable() const {
     if (!is_writable()) fail(Fault::other, "no write intent on file: the store was opened read-only");
     require_usable();
@@ -17,17 +39,17 @@ void File::require_usable() const {
     fail(Fault::other, "closing the store has failed: close it again, or open it anew");
 }
 
-Node& File::add_node(NodeKind kind, haddr_t address) {
-    Node& node = tree.add_node(kind, address);
-    node.epoch = epoch;
+Node& File::add_node(NodeKind kind, haddr_t address, Backing backing) {
+    Node& node = tree.add_node(kind, address, backing);
+    node.epoch = loading.epoch;
     return node;
 }
 
-Array& File::array_of(Node& node) {
+Array& File::open_array(Node& node) {
     if (node.failure) std::rethrow_exception(node.failure);
     require_usable();
     attempt([&] { tree.tidy(); });  // a move of this array may have to be taken back
-    if (node.draft) tree.store_draft(node);
+    if (node.backing() == Backing::deferred) tree.store_deferred(node);
     Dataset& dataset = *node.dataset;
     try {
         if (!dataset.array)
@@ -36,24 +58,24 @@ Array& File::array_of(Node& node) {
         fail(error.fault(), array_key(stored_path(node)), ": ", error.what());
     }
     Array& array = *dataset.array;
-    if (const std::optional<StoredElements>& elements = dataset.draft_elements) {
+    if (const std::optional<StoredElements>& elements = dataset.deferred_elements) {
         unsaved.arrays.add(node);
         std::vector<Span> all;
         for (const Index length : array.metadata().shape) all.push_back({.count = length});
         array.metadata().type.is_variable() ? array.write_values(Hyperslab(all), elements->values)
                                             : array.write(Hyperslab(all), elements->bytes.data());
-        dataset.draft_elements.reset();
+        dataset.deferred_elements.reset();
     }
     return array;
 }
 
-Array& File::array_to_change(Node& node) {
+Array& File::open_array_to_change(Node& node) {
     require_writable();
-    if (node.is_synthetic && !node.failure) {
+    if (node.backing() == Backing::implied_scale) {
         fail(Fault::unsupported, hdf5_path(node),
              " only stands for a dimension's name: delete it, and create a dataset");
     }
-    Array& array = array_of(node);
+    Array& array = open_array(node);
     node.dataset->chunks.reset();
     node.dataset->has_changed = true;
     unsaved.arrays.add(node);
@@ -76,7 +98,7 @@ bool File::is_nczarr() {
 
 std::string File::id_of(Node& node) {
     std::string id = tree.id_of(node);
-    by_id[id] = node.weak_from_this();
+    loading.by_id[id] = node.weak_from_this();
     return id;
 }
 
@@ -89,7 +111,7 @@ void File::note_failed_close() {
         if (node->dataset->array) std::ranges::move(node->dataset->array->waiting_keys(), std::back_inserter(keys));
     }
     failed_close_.emplace(hierarchy->store(), keys);
-    identity.clear();
+    identity_.clear();
 }
 
 void File::check_failed_close() {
@@ -102,7 +124,7 @@ void File::check_failed_close() {
 void File::drop_changes(const std::string& cause) {
     for (const auto& node : unsaved.arrays.all()) {
         node->dataset->array.reset();
-        node->dataset->draft_elements.reset();
+        node->dataset->deferred_elements.reset();
     }
     unsaved.arrays.clear();
     unsaved.metadata.clear();

@@ -10,63 +10,95 @@ namespace h5zarr {
 
 struct Handle;
 
-/// An open store. Every open of one store in a process shares it. HDF5 lets one thread at a time into a connector.
-struct File {
-    /// Collective.
-    File(std::shared_ptr<Hierarchy> nodes, std::unique_ptr<Team> ranks, unsigned flags)
-        : hierarchy(std::move(nodes)),
-          team(std::move(ranks)),
-          intent(flags),
-          tree(*hierarchy, *team, unsaved, is_writable()) {}
-
-    std::shared_ptr<Hierarchy> hierarchy;
-    std::unique_ptr<Team> team;
-    unsigned intent;
-    Unsaved unsaved;
-    Tree tree;
-
+/// The arguments of the call that opened a store, and what later calls have changed of them.
+struct OpenSettings {
     std::string name;      ///< as the program gave it
     std::string location;  ///< the store's path or URL: the same, or what a pointer file holds
-    std::string identity;  ///< of the folder, or the URL; empty once a new open must not share this one
-    Options options;
+    unsigned intent = H5F_ACC_RDONLY;
     Hid fapl;
-    bool is_atomic = false;
-    unsigned long fileno = 0;  ///< the mirror's
-    std::unordered_set<Handle*> handles;
-    unsigned object_handles = 0;  ///< those that are not attributes
-    bool is_closing = false;      ///< its last handle is being closed
-    bool is_inherited = false;    ///< by a forked child, which may end without a flush
+    Options options;
+    bool is_atomic = false;  ///< H5Fset_mpi_atomicity
+};
 
+/// The handles that keep a store open.
+class HandleSet {
+public:
+    void add(Handle* handle, bool is_attribute);
+    void remove(Handle* handle, bool is_attribute);
+
+    [[nodiscard]] const std::unordered_set<Handle*>& all() const { return all_; }
+    /// The number of those that are not attributes.
+    [[nodiscard]] unsigned object_count() const { return object_count_; }
+
+private:
+    std::unordered_set<Handle*> all_;
+    unsigned object_count_ = 0;
+};
+
+/// What the code that fills the mirror keeps between calls.
+struct LoadState {
+    /// Rises when the store is opened again or a group is refreshed. A node with a lesser epoch is read again before
+    /// use.
+    unsigned epoch = 0;
     bool has_loaded_root = false;
     std::unordered_map<std::string, std::weak_ptr<Node>> by_id;
     std::unordered_map<std::string, hdset_reg_ref_t> region_references;
     std::set<std::string> resolving;                    ///< the ids whose nodes are being loaded
-    std::vector<std::shared_ptr<Node>> awaiting_links;  ///< loaded, but their other hard links not yet
-    /// The group and name that the program last found free. It is not probed again if the program goes on to create
-    /// it: of writers that each make the group for their members, none must fail for having come second.
+    std::vector<std::shared_ptr<Node>> awaiting_links;  ///< nodes whose other hard links are yet to be loaded
+    /// The group and name that the program last found free. If the program goes on to create it, it is not probed
+    /// again, so that writers who each create the same group for their members all succeed.
     std::pair<const Node*, std::string> last_free;
-    unsigned epoch = 0;  ///< rises when the store is opened again, so that other writers' changes show
+};
 
-    [[nodiscard]] bool is_writable() const { return (intent & H5F_ACC_RDWR) != 0; }
+/// An open store. Every open of one store in a process shares it. HDF5 lets one thread at a time into a connector.
+class File {
+public:
+    /// Collective. `identity` is what `is_same_store` compares.
+    File(std::shared_ptr<Hierarchy> nodes, std::unique_ptr<Team> ranks, OpenSettings opened_with, std::string identity)
+        : hierarchy(std::move(nodes)),
+          team(std::move(ranks)),
+          settings(std::move(opened_with)),
+          tree(*hierarchy, *team, unsaved, is_writable()),
+          identity_(std::move(identity)) {}
+
+    const std::shared_ptr<Hierarchy> hierarchy;
+    const std::unique_ptr<Team> team;
+    OpenSettings settings;
+    Unsaved unsaved;
+    Tree tree;
+    HandleSet handles;
+    LoadState loading;
+    unsigned long fileno = 0;  ///< the mirror's
+
+    [[nodiscard]] bool is_writable() const { return (settings.intent & H5F_ACC_RDWR) != 0; }
     void require_writable() const;
+    /// Throws for a dataset in external raw files, unless the store is local.
+    void require_reachable_data(const DatasetMapping& dataset) const;
     [[nodiscard]] bool is_parallel() const { return team->size() > 1; }
     [[nodiscard]] int format() const { return hierarchy->format(); }
+    /// Whether a new open of the store with this identity shares this one. Not after a fork or a failed close.
+    [[nodiscard]] bool is_same_store(const std::string& identity) const {
+        return !identity.empty() && identity == identity_;
+    }
+
+    /// In a forked child: what waits for a flush, and the unlinked objects, are the parent's.
+    void inherit();
+    [[nodiscard]] bool is_inherited() const { return is_inherited_; }
 
     /// The key of an array's document, for messages.
     [[nodiscard]] std::string array_key(const std::string& path) const {
         return join_key(path, format() == 3 ? "zarr.json" : ".zarray");
     }
 
-    Node& add_node(NodeKind kind, haddr_t address);
-    /// A dataset's array. Throws where it cannot be read.
-    Array& array_of(Node& node);
+    Node& add_node(NodeKind kind, haddr_t address, Backing backing = Backing::stored);
+    /// Opens a dataset's array, unless it is open. A deferred dataset is stored first. Throws where it cannot be read.
+    Array& open_array(Node& node);
     /// The same, for a change that the next flush must store.
-    Array& array_to_change(Node& node);
+    Array& open_array_to_change(Node& node);
     /// Edits a node's stored document. Throws Fault::not_found where another writer has deleted or replaced the node.
     void edit_document(const Node& node, const std::function<void(Document&)>& edit) const;
     /// Whether netCDF-C keeps lists of its own of what the store holds.
     bool is_nczarr();
-    void mark_unsaved(Node& node) { unsaved.mark_metadata(node); }
     /// A node's id, for a reference to it or a use of it as a named type.
     std::string id_of(Node& node);
 
@@ -84,6 +116,8 @@ struct File {
 private:
     void require_usable() const;
 
+    std::string identity_;
+    bool is_inherited_ = false;
     std::optional<bool> is_nczarr_;
     std::optional<FailedClose> failed_close_;  ///< empty during another attempt
     std::string loss_;

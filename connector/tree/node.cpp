@@ -15,7 +15,7 @@ std::optional<std::pair<std::string, std::string>> Link::external_target() const
     return std::pair(value.substr(1, end - 1), value.substr(end + 1, value.size() - end - 2));
 }
 
-bool Link::is_home() const { return target != nullptr && target->home == this; }
+bool Link::is_home() const { return target != nullptr && target->home() == this; }
 
 bool Node::is_stored_as(const Document& document) const {
     if (document.is_array != (dataset != nullptr)) return false;
@@ -23,14 +23,17 @@ bool Node::is_stored_as(const Document& document) const {
 }
 
 bool Node::is_within(const Node& ancestor) const {
-    return this == &ancestor || (home != nullptr && home->parent->is_within(ancestor));
+    return this == &ancestor || (home_ != nullptr && home_->parent->is_within(ancestor));
 }
 
-bool Node::is_reachable() const { return home == nullptr ? own_path.empty() : home->parent->is_reachable(); }
+bool Node::is_reachable() const { return home_ == nullptr ? own_path_.empty() : home_->parent->is_reachable(); }
 
-bool Node::has_attribute(const std::string& name) const {
-    return std::ranges::find(attribute_names, name) != attribute_names.end();
+Link* Node::loaded_link(const std::string& name) {
+    const auto found = links_.find(name);
+    return found == links_.end() ? nullptr : &found->second;
 }
+
+bool NodeAttributes::contains(const std::string& name) const { return std::ranges::find(names, name) != names.end(); }
 
 std::string relative_key(const Link& link, bool hidden) {
     return hidden ? join_key(reserved_name, link.key) : link.key;
@@ -41,23 +44,23 @@ std::string stored_path(const Link& link, bool hidden) {
 }
 
 std::string stored_path(const Node& node) {
-    return node.home == nullptr ? node.own_path : stored_path(*node.home, node.is_hidden());
+    return node.home() == nullptr ? node.own_path() : stored_path(*node.home(), node.is_hidden());
 }
 
 std::string link_path(const Link& link) { return join_key(stored_path(*link.parent), link.key); }
 
-std::string link_path(const Node& node) { return node.home == nullptr ? node.own_path : link_path(*node.home); }
+std::string link_path(const Node& node) { return node.home() == nullptr ? node.own_path() : link_path(*node.home()); }
 
 std::string hdf5_path(const Node& node) {
     if (!node.is_reachable()) return "";
     std::string path;
-    for (const Link* link = node.home; link != nullptr; link = link->parent->home) path.insert(0, '/' + link->name);
+    for (const Link* link = node.home(); link != nullptr; link = link->parent->home()) path.insert(0, '/' + link->name);
     return path.empty() ? "/" : path;
 }
 
 void for_each_within(Node& node, const std::function<void(Node&)>& visit) {
     visit(node);
-    for (auto& [name, link] : node.links) {
+    for (const auto& [name, link] : node.links()) {
         if (link.is_home()) for_each_within(*link.target, visit);
     }
 }

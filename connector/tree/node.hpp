@@ -15,7 +15,7 @@
 
 namespace h5zarr {
 
-struct Node;
+class Node;
 
 struct Link {
     Node* parent = nullptr;
@@ -40,59 +40,77 @@ struct StoredElements {
     std::vector<std::string> values;
 };
 
-/// A dataset that was made with no name, and is not stored yet. h5py's `group[name] = values` makes one, fills it and
-/// then links it. Kept in memory until then, it is stored once, at its name.
-struct DatasetDraft {
-    Document document;
-};
-
+/// What a loaded dataset has beside its mapping.
 struct Dataset : DatasetMapping {
     explicit Dataset(DatasetMapping mapping) : DatasetMapping(std::move(mapping)) {}
 
-    std::unique_ptr<Array> array;  ///< made on first use
+    std::unique_ptr<Array> array;  ///< made on first use, by File::open_array
     ArrayOrigin origin;
-    /// All of a draft's elements, until its array has taken them.
-    std::optional<StoredElements> draft_elements;
-    bool has_foreign_names = false;                  ///< another tool named its dimensions
     std::optional<std::vector<StoredChunk>> chunks;  ///< the last listing, until the next change
+
+    /// The document of an anonymous dataset that is not stored yet, and its elements until its array has taken them.
+    std::optional<Document> deferred_document;
+    std::optional<StoredElements> deferred_elements;
+
+    bool has_foreign_names = false;       ///< another tool named its dimensions
+    bool has_changed_dimensions = false;  ///< its dimension names must be worked out again
+    bool has_unsaved_names = false;
+};
+
+/// An object's attributes. They enter the mirror together, at their first use.
+struct NodeAttributes {
+    Json stored;  ///< the document's attributes, until they are loaded
+    bool is_loaded = false;
+    std::vector<std::string> names;  ///< in the order of their creation
+    std::set<std::string> changed;   ///< since the last save
+    bool shows_implied_labels = false;
+
+    [[nodiscard]] bool contains(const std::string& name) const;
+};
+
+/// What is known of a group's members, beside the links that are loaded.
+struct GroupMembers {
+    bool is_complete = false;      ///< every link is loaded
+    std::uint64_t ordered_at = 0;  ///< the mirror has the links up to this serial in their creation order
+    std::optional<bool> has_hidden_child;
+    std::map<std::string, bool> changes;  ///< keys that were added (true) or removed since the last save
+    std::set<std::string> implied_scales;
 };
 
 enum class NodeKind : std::uint8_t { group, dataset, type };
 
+/// What the store holds of a node.
+enum class Backing : std::uint8_t {
+    stored,
+    /// Nothing yet. h5py's `group[name] = values` makes an anonymous dataset, fills it and then links it. Kept in
+    /// memory until then, it is stored once, at its name.
+    deferred,
+    implied_scale,     ///< nothing: it is the scale that HDF5 programs see for a dimension with only a name
+    above_root_array,  ///< nothing: it is the root group that HDF5 programs see where the store's root is an array
+    deleted,           ///< nothing any more, but a handle still refers to it
+};
+
 /// An object in the mirror. Of its hard links, the one at whose path it is stored is its home. A loaded node has all
-/// its hard links loaded.
-struct Node : std::enable_shared_from_this<Node> {
-    NodeKind kind = NodeKind::group;
-    haddr_t address = HADDR_UNDEF;
-    Link* home = nullptr;
-    std::string own_path;  ///< where a node with no home is stored: the root, or an unlinked object
-    std::vector<Link*> links_in;
-    unsigned open_handles = 0;   ///< as in HDF5, an open attribute does not keep it alive
-    unsigned epoch = 0;          ///< behind the file's, it must be read again before use
-    bool is_synthetic = false;   ///< shown, but not stored: a dimension-only scale, or the group over a root array
-    std::exception_ptr failure;  ///< why its data cannot be read
-    bool opens = true;           ///< false where even its document cannot
+/// its hard links loaded. Only Tree changes its links and where it is stored.
+class Node : public std::enable_shared_from_this<Node> {
+public:
+    Node(NodeKind its_kind, haddr_t its_address, Backing backing)
+        : kind(its_kind), address(its_address), backing_(backing) {}
 
-    Json note;
-    Json note_changes;       ///< fields to set at the next save; a null one is removed
-    Json stored_attributes;  ///< until they are loaded
-    bool has_loaded_attributes = false;
-    std::vector<std::string> attribute_names;  ///< in the order of their creation
-    std::set<std::string> changed_attributes;
-    bool shows_implied_labels = false;
-    bool has_changed_dimensions = false;  ///< its dimension names must be worked out again
-    bool has_unsaved_names = false;
-
-    std::map<std::string, Link> links;
-    bool is_complete = false;       ///< every link is loaded
-    std::uint64_t last_serial = 0;  ///< of the newest link
-    std::uint64_t ordered_at = 0;   ///< the links up to this serial are in their creation order
-    std::optional<bool> has_hidden_child;
-    std::map<std::string, bool> member_changes;  ///< keys added or removed since the last save
-    std::set<std::string> implied_scales;
-
-    std::unique_ptr<Dataset> dataset;
-    std::unique_ptr<DatasetDraft> draft;
+    [[nodiscard]] Backing backing() const { return backing_; }
+    [[nodiscard]] bool is_stored() const { return backing_ == Backing::stored; }
+    /// Null for the root, and for an unlinked object.
+    [[nodiscard]] Link* home() const { return home_; }
+    /// Where a node with no home is stored.
+    [[nodiscard]] const std::string& own_path() const { return own_path_; }
+    /// The hard links that lead to it.
+    [[nodiscard]] const std::vector<Link*>& links_in() const { return links_in_; }
+    /// A group's loaded links, by name.
+    [[nodiscard]] const std::map<std::string, Link>& links() const { return links_; }
+    /// One of those; null if none of that name is loaded.
+    [[nodiscard]] Link* loaded_link(const std::string& name);
+    /// The serial of the newest of them.
+    [[nodiscard]] std::uint64_t last_serial() const { return last_serial_; }
 
     /// Named types and datasets in external raw files are stored where Zarr readers do not take them for data.
     [[nodiscard]] bool is_hidden() const {
@@ -103,7 +121,29 @@ struct Node : std::enable_shared_from_this<Node> {
     [[nodiscard]] bool is_within(const Node& ancestor) const;
     /// Whether a hard link leads from the root to its home.
     [[nodiscard]] bool is_reachable() const;
-    [[nodiscard]] bool has_attribute(const std::string& name) const;
+
+    const NodeKind kind;
+    const haddr_t address;
+    unsigned open_handles = 0;   ///< as in HDF5, an open attribute does not count
+    unsigned epoch = 0;          ///< stale when less than LoadState::epoch: refresh the node before use
+    std::exception_ptr failure;  ///< why its data cannot be read
+    bool can_open = true;        ///< false where even its document cannot be read
+
+    Json note;
+    Json note_changes;  ///< fields to set at the next save; a null one is removed
+    NodeAttributes attributes;
+    GroupMembers members;
+    std::unique_ptr<Dataset> dataset;
+
+private:
+    friend class Tree;
+
+    Backing backing_;
+    Link* home_ = nullptr;
+    std::string own_path_;
+    std::vector<Link*> links_in_;
+    std::map<std::string, Link> links_;
+    std::uint64_t last_serial_ = 0;
 };
 
 /// Where a node is stored, and where a node or record at a link would be.

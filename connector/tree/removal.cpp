@@ -13,8 +13,8 @@ Link* surviving_link(const Node& node, const Node& doomed) {
     // Ranks load links in different orders and must choose alike, so the path decides.
     const auto rank = [](const Link& link) { return std::pair(!link.parent->is_reachable(), link_path(link)); };
     Link* best = nullptr;
-    for (Link* link : node.links_in) {
-        if (link == node.home || link->parent->is_within(doomed)) continue;
+    for (Link* link : node.links_in()) {
+        if (link == node.home() || link->parent->is_within(doomed)) continue;
         if (best == nullptr || rank(*link) < rank(*best)) best = link;
     }
     return best;
@@ -32,7 +32,7 @@ bool rescue_below(Node& doomed, const std::function<bool(Node&)>& rescue) {
 }  // namespace
 
 void Tree::prepare_to_move(Node& node) {
-    if (node.is_synthetic || (node.home != nullptr && node.home->parent->is_synthetic)) {
+    if (!node.is_stored() || (node.home_ != nullptr && !node.home_->parent->is_stored())) {
         fail(Fault::unsupported, hdf5_path(node), " has no Zarr name of its own, so it cannot be moved");
     }
     for_each_within(node, [](Node& below) {
@@ -44,7 +44,7 @@ void Tree::prepare_to_move(Node& node) {
 void Tree::move_home(Node& node, Link* to, bool keeps_home) {
     prepare_to_move(node);
     const std::string unlinked_path = to == nullptr ? new_unlinked_path() : "";
-    Link* const kept = keeps_home ? node.home : nullptr;
+    Link* const kept = keeps_home ? node.home_ : nullptr;
     write_or_fail([&](TreeWriter& writer) { writer.move_home(node, to, unlinked_path, kept != nullptr); });
     if (to != nullptr) note_member(*to, true, false);
     set_home(node, to, unlinked_path);
@@ -59,22 +59,22 @@ bool Tree::is_used_type(const Node& node) {
 bool Tree::must_outlive(const Node& node, const Node& doomed) {
     // Ranks close their objects at different times, so a team keeps what it unlinks until the file closes.
     const bool is_open = !ignores_handles_ && (node.open_handles > 0 || (team_.size() > 1 && &node == &doomed));
-    return !node.is_synthetic && (is_open || is_used_type(node));
+    return node.backing() != Backing::implied_scale && (is_open || is_used_type(node));
 }
 
 void Tree::erase(Node& node) {
     for_each_within(node, [](Node& below) {
         if (below.dataset && below.dataset->array) below.dataset->array->wait();
     });
-    if (!node.is_synthetic) write_or_fail([&](TreeWriter& writer) { writer.erase_node(node); });
-    if (node.home != nullptr) note_member(*node.home, node.is_hidden(), false);
+    if (node.backing() != Backing::implied_scale) write_or_fail([&](TreeWriter& writer) { writer.erase_node(node); });
+    if (node.home_ != nullptr) note_member(*node.home_, node.is_hidden(), false);
     forget(node);
 }
 
 /// Takes a node from its home, or from among the unlinked objects.
 void Tree::evict(Node& node) {
     const auto leave = [&](Link* to) {
-        Link* const old_home = node.home;
+        Link* const old_home = node.home_;
         move_home(node, to, false);
         if (old_home != nullptr) detach(*old_home);
     };
@@ -86,9 +86,9 @@ void Tree::evict(Node& node) {
     do {
         if (Link* link = surviving_link(node, node)) return leave(link);
     } while (rescue_below(node, to_other_link));
-    if (must_outlive(node, node)) return node.home == nullptr ? void() : leave(nullptr);
+    if (must_outlive(node, node)) return node.home_ == nullptr ? void() : leave(nullptr);
     if (!any_within(node, [&](const Node& below) { return must_outlive(below, node); })) return erase(node);
-    if (node.home == nullptr || hierarchy_.store().is_remote()) return evict_around_open_members(node);
+    if (node.home_ == nullptr || hierarchy_.store().is_remote()) return evict_around_open_members(node);
     // One rename decides. If the rest fails, the next flush does it.
     leave(nullptr);
     attempt([&] { evict(node); });
@@ -98,7 +98,7 @@ void Tree::evict(Node& node) {
 /// copy all of it.
 void Tree::evict_around_open_members(Node& group) {
     // A member's old group can only come back to life through a further hard link.
-    const bool may_revive = any_within(group, [](const Node& below) { return below.links_in.size() > 1; });
+    const bool may_revive = any_within(group, [](const Node& below) { return below.links_in_.size() > 1; });
     bool has_begun = false;
     try {
         rescue_below(group, [&](Node& below) {
@@ -117,7 +117,7 @@ void Tree::evict_around_open_members(Node& group) {
 /// as soon as it sees no use.
 void Tree::forget_idle_types() {
     for (Node* node : std::vector(unlinked_.begin(), unlinked_.end())) {
-        if (node->kind != NodeKind::type || node->open_handles > 0 || !node->links_in.empty()) continue;
+        if (node->kind != NodeKind::type || node->open_handles > 0 || !node->links_in_.empty()) continue;
         if (!is_used_type(*node)) continue;
         keeps_unlinked_types_ = true;
         forget(*node);
@@ -125,7 +125,8 @@ void Tree::forget_idle_types() {
 }
 
 void Tree::remove(Link& link) {
-    if (link.parent->is_synthetic) fail(Fault::unsupported, "the array at the root of a store cannot be deleted");
+    if (link.parent->backing() == Backing::above_root_array)
+        fail(Fault::unsupported, "the array at the root of a store cannot be deleted");
     table_.load();
     const std::pair place(link.parent->shared_from_this(), link.name);
     try {
@@ -146,7 +147,7 @@ void Tree::remove(Link& link) {
 Link* Tree::link_in_doubt() {
     for (; !doubts_.empty(); doubts_.pop_back()) {
         const auto& [group, name] = doubts_.back();
-        if (const auto found = group->links.find(name); found != group->links.end()) return &found->second;
+        if (Link* link = group->loaded_link(name)) return link;
     }
     return nullptr;
 }
@@ -164,8 +165,7 @@ void Tree::release_unlinked(bool even_open) {
     for (Node* node : std::vector(unlinked_.begin(), unlinked_.end())) {
         if (unlinked_.contains(node) && (even_open || (node->open_handles == 0 && team_.size() == 1))) release(*node);
     }
-    const auto is_stored = [](const Node* node) { return !node->draft; };
-    if (!keeps_unlinked_types_ && std::ranges::none_of(unlinked_, is_stored)) writer_->remove_unlinked_group();
+    if (!keeps_unlinked_types_ && std::ranges::none_of(unlinked_, &Node::is_stored)) writer_->remove_unlinked_group();
 }
 
 }  // namespace h5zarr

@@ -15,7 +15,8 @@ constexpr char refused = 'r';
 constexpr char left_in_doubt = 'd';
 
 void require_storable_group(const Node& group) {
-    if (group.is_synthetic) fail(Fault::unsupported, "a store whose root is an array can hold nothing else");
+    if (group.backing() == Backing::above_root_array)
+        fail(Fault::unsupported, "a store whose root is an array can hold nothing else");
 }
 
 }  // namespace
@@ -48,25 +49,29 @@ Node& Tree::node_at(haddr_t address) const {
     fail(Fault::other, "no object is at address ", address, ": it was deleted, or the address is from another open");
 }
 
-Node& Tree::add_node(NodeKind kind, haddr_t address) {
-    const auto node = by_address_[address] = std::make_shared<Node>();
-    node->kind = kind;
-    node->address = address;
+Node& Tree::add_node(NodeKind kind, haddr_t address, Backing backing) {
+    const auto node = by_address_[address] = std::make_shared<Node>(kind, address, backing);
     if (root_ == nullptr) root_ = node.get();
     return *node;
 }
 
 Link& Tree::attach(Link link) {
-    Link& attached = link.parent->links.try_emplace(link.name, link).first->second;
+    Link& attached = link.parent->links_.try_emplace(link.name, link).first->second;
     renumber(attached);
-    if (attached.target != nullptr) attached.target->links_in.push_back(&attached);
+    if (attached.target != nullptr) attached.target->links_in_.push_back(&attached);
     return attached;
 }
 
 Link& Tree::add_loaded(Link link, bool is_home) {
     Link& attached = attach(std::move(link));
-    if (is_home) attached.target->home = &attached;
+    if (is_home) attached.target->home_ = &attached;
     return attached;
+}
+
+void Tree::add_implied_scale(Link link) {
+    link.target->backing_ = Backing::implied_scale;
+    link.target->dataset->origin.source = ArrayOrigin::Source::implied;
+    add_loaded(std::move(link), true);
 }
 
 Link& Tree::attach_new(const Link& link, bool hidden) {
@@ -77,16 +82,17 @@ Link& Tree::attach_new(const Link& link, bool hidden) {
 }
 
 void Tree::detach(Link& link) {
-    if (link.target != nullptr) std::erase(link.target->links_in, &link);
+    if (link.target != nullptr) std::erase(link.target->links_in_, &link);
     Node& group = *link.parent;
-    group.links.erase(group.links.find(link.name));
+    group.links_.erase(group.links_.find(link.name));
     // As in native HDF5, a group that is emptied counts its links from zero again.
-    if (group.links.empty() && group.is_complete && group.note.contains("next_order")) group.note["next_order"] = 0;
+    if (group.links_.empty() && group.members.is_complete && group.note.contains("next_order"))
+        group.note["next_order"] = 0;
 }
 
 void Tree::note_member(const Link& link, bool hidden, bool present) {
-    if (hidden && present) link.parent->has_hidden_child = true;
-    link.parent->member_changes[relative_key(link, hidden)] = present;
+    if (hidden && present) link.parent->members.has_hidden_child = true;
+    link.parent->members.changes[relative_key(link, hidden)] = present;
     unsaved_.mark_metadata(*link.parent);
 }
 
@@ -94,13 +100,13 @@ void Tree::forget(Node& node) {
     std::vector<std::shared_ptr<Node>> doomed;
     for_each_within(node, [&](Node& below) { doomed.push_back(below.shared_from_this()); });
     unlinked_.erase(&node);
-    if (node.home != nullptr) detach(*node.home);
+    if (node.home_ != nullptr) detach(*node.home_);
     for (const auto& below : doomed) {
-        while (!below->links.empty()) detach(below->links.begin()->second);
+        while (!below->links_.empty()) detach(below->links_.begin()->second);
         // A handle may outlive it. Nothing done through that is stored, and no elements are read.
-        below->home = nullptr;
-        below->own_path = reserved_name;
-        below->is_synthetic = true;
+        below->home_ = nullptr;
+        below->own_path_ = reserved_name;
+        below->backing_ = Backing::deleted;
         below->failure = std::make_exception_ptr(Error(Fault::other, "the object was deleted"));
         if (below->dataset) below->dataset->array.reset();
         for (NodeSet* set : {&unsaved_.metadata, &unsaved_.arrays, &newly_listed_}) set->remove(*below);
@@ -118,9 +124,9 @@ void Tree::forget_deleted(Link& link) {
 
 /// Follows a move of a node's folder.
 void Tree::set_home(Node& node, Link* home, std::string unlinked_path) {
-    if (node.home != nullptr) note_member(*node.home, node.is_hidden(), false);
-    node.home = home;
-    node.own_path = std::move(unlinked_path);
+    if (node.home_ != nullptr) note_member(*node.home_, node.is_hidden(), false);
+    node.home_ = home;
+    node.own_path_ = std::move(unlinked_path);
     for_each_within(node, [](Node& below) {
         if (below.dataset && below.dataset->array) below.dataset->array->set_path(stored_path(below));
     });
@@ -135,7 +141,7 @@ void Tree::set_home(Node& node, Link* home, std::string unlinked_path) {
         if (member(node.note, field) != member(fields, field))
             node.note[field] = node.note_changes[field] = member(fields, field);
     }
-    node.has_changed_dimensions = node.dataset != nullptr;
+    if (node.dataset) node.dataset->has_changed_dimensions = true;
     unsaved_.mark_metadata(node);
 }
 
@@ -215,12 +221,13 @@ void Tree::create(Node& node, const std::optional<Link>& link, const std::functi
     }
     const Document made = describe(std::move(fields));
     node.note = read_note(made.attributes);
-    node.has_loaded_attributes = node.is_complete = true;
-    node.has_hidden_child = false;
+    node.attributes.is_loaded = node.members.is_complete = true;
+    node.members.has_hidden_child = false;
     if (!link) {
         const std::string path = new_unlinked_path();
         if (node.dataset && !node.is_hidden() && team_.size() == 1) {
-            node.draft = std::make_unique<DatasetDraft>(DatasetDraft{made});
+            node.backing_ = Backing::deferred;
+            node.dataset->deferred_document = made;
         } else {
             write_or_fail([&](TreeWriter& writer) { writer.add_unlinked(path, made); });
         }
@@ -236,36 +243,38 @@ void Tree::create(Node& node, const std::optional<Link>& link, const std::functi
         return false;
     });
     if (!is_ours) {
-        node.stored_attributes = (first ? *first : hierarchy_.read_fresh(link_path(*link)).value_or(made)).attributes;
-        node.note = read_note(node.stored_attributes);
-        node.has_loaded_attributes = node.is_complete = false;
-        node.has_hidden_child.reset();
+        node.attributes.stored = (first ? *first : hierarchy_.read_fresh(link_path(*link)).value_or(made)).attributes;
+        node.note = read_note(node.attributes.stored);
+        node.attributes.is_loaded = node.members.is_complete = false;
+        node.members.has_hidden_child.reset();
     }
     Link home = *link;
     home.target = &node;
-    node.home = &attach_new(home, node.is_hidden());
+    node.home_ = &attach_new(home, node.is_hidden());
 }
 
 void Tree::take_back(Node& group) {
-    if (writer_ && group.is_complete) {
+    if (writer_ && group.members.is_complete) {
         Document made = group_document(hierarchy_.format());
         write_note(made.attributes, group.note);
         writer_->take_back(stored_path(group), made);
     }
-    if (group.home->order) group.home->parent->note["next_order"] = *group.home->order;
-    note_member(*group.home, false, false);
+    if (group.home_->order) group.home_->parent->note["next_order"] = *group.home_->order;
+    note_member(*group.home_, false, false);
     forget(group);
 }
 
-void Tree::store_draft(Node& node) {
-    write_or_fail([&](TreeWriter& writer) { writer.add_unlinked(node.own_path, node.draft->document); });
-    node.draft.reset();
-    if (!node.changed_attributes.empty() || !node.note_changes.empty()) unsaved_.mark_metadata(node);
+void Tree::store_deferred(Node& node) {
+    write_or_fail(
+        [&](TreeWriter& writer) { writer.add_unlinked(node.own_path_, node.dataset->deferred_document.value()); });
+    node.backing_ = Backing::stored;
+    node.dataset->deferred_document.reset();
+    if (!node.attributes.changed.empty() || !node.note_changes.empty()) unsaved_.mark_metadata(node);
 }
 
-/// Stores a draft at its first link.
-Link& Tree::publish_draft(Node& node, const Link& link) {
-    Document document = node.draft->document;
+/// Stores a deferred dataset at its first link.
+Link& Tree::store_deferred_at(Node& node, const Link& link) {
+    Document document = node.dataset->deferred_document.value();
     Json note = node.note;
     note.update(link_fields(link));
     write_note(document.attributes, note);
@@ -273,18 +282,19 @@ Link& Tree::publish_draft(Node& node, const Link& link) {
     set_dimension_names(document, names);
     write_or_fail([&](TreeWriter& writer) {
         if (!writer.claim(link, false, document)) fail(Fault::exists, "name already exists: ", link_path(link));
-        table_.add(table_.moved(node.own_path, link_path(link)));
-        table_.remove(table_.within(node.own_path));
+        table_.add(table_.moved(node.own_path_, link_path(link)));
+        table_.remove(table_.within(node.own_path_));
     });
     unlinked_.erase(&node);
-    node.own_path.clear();
-    node.draft.reset();
+    node.own_path_.clear();
+    node.backing_ = Backing::stored;
+    node.dataset->deferred_document.reset();
     node.note = std::move(note);
     node.dataset->metadata.dimension_names = names;
-    node.home = &attach_new(link, false);
-    if (!node.changed_attributes.empty() || !node.note_changes.empty()) unsaved_.mark_metadata(node);
-    if (node.dataset->draft_elements) unsaved_.arrays.add(node);
-    return *node.home;
+    node.home_ = &attach_new(link, false);
+    if (!node.attributes.changed.empty() || !node.note_changes.empty()) unsaved_.mark_metadata(node);
+    if (node.dataset->deferred_elements) unsaved_.arrays.add(node);
+    return *node.home_;
 }
 
 Link& Tree::move_to_name(Node& node, const Link& to) {
@@ -298,12 +308,13 @@ Link& Tree::move_to_name(Node& node, const Link& to) {
 Link& Tree::link(const Link& link) {
     require_storable_group(*link.parent);
     Node* const target = link.target;
-    if (target != nullptr && target->is_synthetic) fail(Fault::unsupported, hdf5_path(*target), " is not stored");
+    if (target != nullptr && !target->is_stored() && target->backing() != Backing::deferred)
+        fail(Fault::unsupported, hdf5_path(*target), " is not stored");
     // A link takes an unlinked object in, and a node from inside one if Zarr readers can then see it.
     const bool adopts = target != nullptr && !target->is_reachable() && !link.parent->is_within(*target) &&
-                        (target->home == nullptr || link.parent->is_reachable());
-    if (adopts && target->draft) return publish_draft(*target, link);
-    if (adopts && target->home == nullptr) return move_to_name(*target, link);
+                        (target->home_ == nullptr || link.parent->is_reachable());
+    if (adopts && target->backing() == Backing::deferred) return store_deferred_at(*target, link);
+    if (adopts && target->home_ == nullptr) return move_to_name(*target, link);
     write_or_fail([&](TreeWriter& writer) { writer.add_record(link); });
     Link& added = attach_new(link, true);
     if (target != nullptr && writer_) newly_listed_.add(*target);
@@ -351,14 +362,14 @@ std::string Tree::save_links() {
     writer_ ? writer_->save_table() : table_.save();
     // Now that the table lists them, no other writer deletes or moves these unawares. One may have done so before.
     std::vector<std::shared_ptr<Node>> nodes = newly_listed_.all();
-    std::erase_if(nodes, [](const auto& node) { return node->is_synthetic || node->draft || node->home == nullptr; });
+    std::erase_if(nodes, [](const auto& node) { return !node->is_stored() || node->home_ == nullptr; });
     std::vector<std::string> paths;
     paths.reserve(nodes.size());
     for (const auto& node : nodes) paths.push_back(stored_path(*node));
     std::vector<Lookup> found = hierarchy_.read_all_fresh(paths);
     std::string lost;
     for (std::size_t i = 0; i < nodes.size(); ++i) {
-        if (!nodes[i]->opens) continue;
+        if (!nodes[i]->can_open) continue;
         std::optional<Document> document = found[i].take();
         if (!document) document = hierarchy_.read_implicit_group(paths[i]);
         if (document && nodes[i]->is_stored_as(*document)) continue;

@@ -34,23 +34,25 @@ public:
     /// The same, but throws for an object that was deleted.
     [[nodiscard]] Node& node_at(haddr_t address) const;
     [[nodiscard]] auto nodes() const { return std::views::values(by_address_); }
-    /// The nodes that have no home: stored out of the way while they are open, or drafts.
+    /// The nodes that have no home: stored out of the way while they are open, or deferred.
     [[nodiscard]] const std::set<Node*>& unlinked() const { return unlinked_; }
 
     // Loading. These change nothing in the store.
 
     /// Enters an object of the mirror. The first is the root.
-    Node& add_node(NodeKind kind, haddr_t address);
+    Node& add_node(NodeKind kind, haddr_t address, Backing backing);
     /// Enters a stored link. With `is_home`, its target is stored there.
     Link& add_loaded(Link link, bool is_home);
+    /// Enters the link to a scale that is not stored.
+    void add_implied_scale(Link link);
     /// Says where a named type with no link is stored.
-    static void place_unlinked(Node& node, std::string path) { node.own_path = std::move(path); }
+    static void place_unlinked(Node& node, std::string path) { node.own_path_ = std::move(path); }
     /// Drops a node, and the nodes below it, from memory.
     void forget(Node& node);
     /// Drops a link that the store no longer has, and what was stored at it.
     void forget_deleted(Link& link);
     /// Moves a link to the end of the order in which links entered the mirror.
-    void renumber(Link& link) { link.serial = link.parent->last_serial = ++serial_; }
+    void renumber(Link& link) { link.serial = link.parent->last_serial_ = ++serial_; }
 
     // Changes.
 
@@ -75,8 +77,8 @@ public:
 
     // These are not collective.
 
-    /// Stores a draft out of the way, so that it can have an array.
-    void store_draft(Node& node);
+    /// Stores a deferred dataset out of the way, so that it can have an array.
+    void store_deferred(Node& node);
     /// Deletes an unlinked object that is no longer open.
     void release(Node& node);
     /// Deletes the unlinked objects that are closed, or with `even_open` all, and their group once it is empty.
@@ -106,7 +108,7 @@ private:
     void detach(Link& link);
     void note_member(const Link& link, bool hidden, bool present);
     void set_home(Node& node, Link* home, std::string unlinked_path = "");
-    Link& publish_draft(Node& node, const Link& link);
+    Link& store_deferred_at(Node& node, const Link& link);
     Link& move_to_name(Node& node, const Link& to);
 
     // removal.cpp

@@ -28,7 +28,7 @@ struct Unsaved {
     NodeSet arrays;    ///< chunks and growth
 
     void mark_metadata(Node& node) {
-        if (!node.is_synthetic && !node.draft) metadata.add(node);
+        if (node.is_stored()) metadata.add(node);
     }
 };
 

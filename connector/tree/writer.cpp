@@ -37,7 +37,8 @@ void TreeWriter::tidy_up(std::function<void()> task) {
 }
 
 void TreeWriter::need_hidden_child(const Node& group) {
-    if (group.has_hidden_child != true) add_hidden_group(hierarchy_, join_key(stored_path(group), reserved_name));
+    if (group.members.has_hidden_child != true)
+        add_hidden_group(hierarchy_, join_key(stored_path(group), reserved_name));
 }
 
 void TreeWriter::need_unlinked_group() {
@@ -202,8 +203,8 @@ void TreeWriter::move_home(const Node& node, const Link* to, const std::string& 
     }
     if (keeps_home) table_.id_for(from);
     if (keeps_home && !hidden) {
-        need_hidden_child(*node.home->parent);
-        restore (*node.home)();
+        need_hidden_child(*node.home()->parent);
+        restore (*node.home())();
     }
     try {
         if (to != nullptr && hidden) hierarchy_.erase(record_path(*to));
@@ -211,19 +212,19 @@ void TreeWriter::move_home(const Node& node, const Link* to, const std::string& 
                     to == nullptr ? unlinked_path : stored_path(*to, hidden));
     } catch (const Error&) {
         if (to != nullptr && hidden) tidy_up(restore(*to));
-        if (keeps_home && !hidden) tidy_up([this, path = record_path(*node.home)] { hierarchy_.erase(path); });
+        if (keeps_home && !hidden) tidy_up([this, path = record_path(*node.home())] { hierarchy_.erase(path); });
         throw;
     }
     auto left = table_.within(from);
     std::erase_if(left, [&](const LinkTable::Entry& entry) { return keeps_home && entry.first == from; });
     table_.remove(left);
-    if (keeps_home && hidden) tidy_up(restore(*node.home));
+    if (keeps_home && hidden) tidy_up(restore(*node.home()));
     if (to != nullptr && !hidden) tidy_up([this, path = record_path(*to)] { hierarchy_.erase(path); });
 }
 
 void TreeWriter::erase_node(const Node& node) {
     table_.load();
-    if (!node.draft) hierarchy_.erase(stored_path(node));
+    if (node.is_stored()) hierarchy_.erase(stored_path(node));
     table_.remove(table_.within(link_path(node)));
 }
 

@@ -5,7 +5,7 @@
 #include "mirror/attribute_reuse.hpp"
 #include "mirror/attributes.hpp"
 #include "mirror/dimensions.hpp"
-#include "mirror/place.hpp"
+#include "mirror/location.hpp"
 #include "mirror/references.hpp"
 #include "mirror/save.hpp"
 #include "vol/callbacks.hpp"
@@ -23,28 +23,33 @@ void refuse_nczarr_dimensions(const Node& node, std::string_view attribute) {
 }
 
 /// The object whose attributes a call is about, with them loaded. `asked` is the attribute's name, if it has one.
-class Owner : public Place {
+class AttributeLocation : public ResolvedLocation {
 public:
-    Owner(void* object, const H5VL_loc_params_t* location, const char* asked) : Place(object, location, Aim::owner) {
-        if (node == nullptr) return;
-        require_openable();
-        Mirror way = mirror();
-        load_attributes(way, *node);
+    static AttributeLocation load(void* object, const H5VL_loc_params_t* location, const char* asked) {
+        AttributeLocation at(resolve(object, location, PathTarget::attribute_owner));
+        if (at.node == nullptr) return at;
+        at.require_openable();
+        Mirror mirror = at.mirror();
+        load_attributes(mirror, *at.node);
         if (asked == nullptr || asked == std::string_view(labels_attribute))
-            show_implied_labels(way, *node, asked != nullptr);
+            show_implied_labels(mirror, *at.node, asked != nullptr);
+        return at;
     }
 
     void require_changeable(std::string_view attribute) const {
         if (handle == nullptr) return;
         file().require_writable();
         if (node != nullptr) refuse_nczarr_dimensions(*node, attribute);
-        if (node == &file().tree.root() && node->is_synthetic)
+        if (node != nullptr && node->backing() == Backing::above_root_array)
             fail(Fault::unsupported, "the root of this store is the array /data: its attributes go there");
     }
 
     void note_change(const std::string& attribute) const {
         if (node != nullptr) mark_attribute_changed(file(), *node, attribute);
     }
+
+private:
+    explicit AttributeLocation(ResolvedLocation resolved) : ResolvedLocation(std::move(resolved)) {}
 };
 
 bool has_last_index(void* raw) {
@@ -66,15 +71,15 @@ std::string attribute_name(void* raw, const H5VL_loc_params_t& location) {
 void* attribute_create(void* object, const H5VL_loc_params_t* location, const char* name, hid_t type, hid_t space,
                        hid_t acpl, hid_t aapl, hid_t dxpl, void** /*request*/) noexcept {
     return guarded(object, [&] {
-        const Owner at(object, location, name);
+        const auto at = AttributeLocation::load(object, location, name);
         at.require_changeable(name);
         void* raw = native().attr_cls.create(at.raw, &at.where, name, type, space, acpl, aapl, dxpl, nullptr);
         if (raw == nullptr || at.node == nullptr) return at.opened(raw, H5I_ATTR);
-        at.node->attribute_names.emplace_back(name);
+        at.node->attributes.names.emplace_back(name);
         at.note_change(name);
         if (has_last_index(raw)) {
             check(native().attr_cls.close(raw, dxpl, nullptr));
-            renumber_attributes(at.mirror().open(*at.node), at.node->attribute_names);
+            renumber_attributes(at.mirror().open(*at.node), at.node->attributes.names);
             raw = native().attr_cls.open(at.raw, &at.where, name, aapl, dxpl, nullptr);
         }
         return at.opened(raw, H5I_ATTR);
@@ -84,7 +89,7 @@ void* attribute_create(void* object, const H5VL_loc_params_t* location, const ch
 void* attribute_open(void* object, const H5VL_loc_params_t* location, const char* name, hid_t aapl, hid_t dxpl,
                      void** /*request*/) noexcept {
     return guarded(object, [&] {
-        const Owner at(object, location, name);
+        const auto at = AttributeLocation::load(object, location, name);
         return at.opened(native().attr_cls.open(at.raw, &at.where, name, aapl, dxpl, nullptr), H5I_ATTR);
     });
 }
@@ -121,7 +126,7 @@ herr_t attribute_write(void* object, hid_t type, const void* values, hid_t dxpl,
         if (handle == nullptr) return;
         mark_attribute_changed(*handle->file, *handle->node, name);
         Mirror mirror(*handle);
-        if (handle->file->object_handles == 0) save_node(mirror, *handle->node);
+        if (handle->file->handles.object_count() == 0) save_node(mirror, *handle->node);
         save_if_inherited(*handle);
     });
 }
@@ -135,14 +140,14 @@ herr_t attribute_get(void* object, H5VL_attr_get_args_t* args, hid_t dxpl, void*
             check(native().attr_cls.get(raw_of(object), args, dxpl, nullptr));
             return;
         }
-        const Owner at(object, &location, is_info ? args->args.get_info.attr_name : nullptr);
+        const auto at = AttributeLocation::load(object, &location, is_info ? args->args.get_info.attr_name : nullptr);
         location = at.where;
         check(native().attr_cls.get(at.raw, &moved, dxpl, nullptr));
     });
 }
 
 /// The attribute that a deletion is about to remove.
-std::string doomed_attribute(const Owner& at, const H5VL_attr_specific_args_t& args) {
+std::string doomed_attribute(const AttributeLocation& at, const H5VL_attr_specific_args_t& args) {
     if (args.op_type == H5VL_ATTR_DELETE) return args.args.del.name;
     const auto& index = args.args.delete_by_idx;
     const auto& path = at.where.loc_data.loc_by_name;
@@ -152,8 +157,8 @@ std::string doomed_attribute(const Owner& at, const H5VL_attr_specific_args_t& a
 }
 
 /// An attribute that is open can still be read once it is deleted.
-bool is_open(const Owner& at, const std::string& name) {
-    return std::ranges::any_of(at.file().handles, [&](const Handle* open) {
+bool is_open(const AttributeLocation& at, const std::string& name) {
+    return std::ranges::any_of(at.file().handles.all(), [&](const Handle* open) {
         return open->type == H5I_ATTR && open->node.get() == at.node &&
                attribute_name(open->raw, at_self(H5I_ATTR)) == name;
     });
@@ -168,7 +173,7 @@ const char* asked_attribute(const H5VL_attr_specific_args_t& args) {
 herr_t attribute_specific(void* object, const H5VL_loc_params_t* location, H5VL_attr_specific_args_t* args, hid_t dxpl,
                           void** /*request*/) noexcept {
     return guarded(object, [&] {
-        const Owner at(object, location, asked_attribute(*args));
+        const auto at = AttributeLocation::load(object, location, asked_attribute(*args));
         const auto pass = [&] { return native().attr_cls.specific(at.raw, &at.where, args, dxpl, nullptr); };
         if (at.node == nullptr || args->op_type == H5VL_ATTR_EXISTS || args->op_type == H5VL_ATTR_ITER) return pass();
         at.file().require_writable();
@@ -176,16 +181,16 @@ herr_t attribute_specific(void* object, const H5VL_loc_params_t* location, H5VL_
         const std::string old_name = renames ? args->args.rename.old_name : doomed_attribute(at, *args);
         at.require_changeable(old_name);
         if (renames) at.require_changeable(args->args.rename.new_name);
-        if (!renames && at.node->has_attribute(old_name) && !is_open(at, old_name)) {
+        if (!renames && at.node->attributes.contains(old_name) && !is_open(at, old_name)) {
             release_values(at.mirror().open(*at.node), old_name);
         }
         check(pass());
         at.note_change(old_name);
         if (renames) {
-            std::ranges::replace(at.node->attribute_names, old_name, std::string(args->args.rename.new_name));
+            std::ranges::replace(at.node->attributes.names, old_name, std::string(args->args.rename.new_name));
             at.note_change(args->args.rename.new_name);
         } else {
-            std::erase(at.node->attribute_names, old_name);
+            std::erase(at.node->attributes.names, old_name);
         }
         save_if_inherited(*at.handle);
         return 0;
@@ -199,7 +204,7 @@ herr_t attribute_optional(void* object, H5VL_optional_args_t* call, hid_t dxpl, 
             if (call->op_type != H5VL_NATIVE_ATTR_ITERATE_OLD)
                 fail(Fault::unsupported, "native attribute operation ", call->op_type);
             const H5VL_loc_params_t self = at_self(handle->type);
-            const Owner loaded(object, &self, nullptr);
+            AttributeLocation::load(object, &self, nullptr);
         }
         return native().attr_cls.optional(raw_of(object), call, dxpl, nullptr);
     });

@@ -49,36 +49,38 @@ void change_links(void* object, const std::function<void()>& prepare, const std:
     if (handle != nullptr) save_if_inherited(*handle);
 }
 
-void require_changeable_tree(const Place& place) {
-    place.file().require_writable();
-    if (place.file().is_nczarr()) refuse_in_nczarr("creating, linking, moving or deleting an object");
+void require_changeable_tree(const ResolvedLocation& at) {
+    at.file().require_writable();
+    if (at.file().is_nczarr()) refuse_in_nczarr("creating, linking, moving or deleting an object");
 }
 
-Vacancy::Vacancy(void* object, const H5VL_loc_params_t* location, const char* path, hid_t lapl)
-    : Place(object, location, Aim::vacancy, path, lapl) {
-    if (handle == nullptr) return;
-    require_changeable_tree(*this);
+NewLinkLocation NewLinkLocation::resolve(void* object, const H5VL_loc_params_t* location, const char* path,
+                                         hid_t lapl) {
+    NewLinkLocation at(ResolvedLocation::resolve(object, location, PathTarget::new_link, path, lapl));
+    if (at.handle == nullptr) return at;
+    require_changeable_tree(at);
     const bool is_named = path != nullptr || location->type == H5VL_OBJECT_BY_NAME;
-    if (is_named && missing.empty()) fail(Fault::other, "name already exists");
-    if (is_named && std::ranges::count(stored_path(*group), '/') + missing.size() >= max_depth) {
+    if (is_named && at.missing.empty()) fail(Fault::other, "name already exists");
+    if (is_named && std::ranges::count(stored_path(*at.group), '/') + at.missing.size() >= max_depth) {
         fail(Fault::unsupported, "groups cannot be nested more than ", max_depth, " deep");
     }
+    return at;
 }
 
-void Vacancy::commit(const std::function<void(const std::optional<Link>&)>& store) {
+void NewLinkLocation::commit(const std::function<void(const std::optional<Link>&)>& store) {
     Tree& tree = file().tree;
-    Mirror way = mirror();
+    Mirror access = mirror();
     std::vector<std::shared_ptr<Node>> made_groups;
     const auto store_path = [&] {
         if (missing.empty()) return store(std::nullopt);
         for (Node* parent = group;; parent = made_groups.back().get()) {
-            auto [made, address] = link_in_mirror(way, *parent, missing.at(made_groups.size()));
+            auto [made, address] = link_in_mirror(access, *parent, missing.at(made_groups.size()));
             if (made_groups.size() + 1 == missing.size()) {
                 made.target = tree.find(address);
                 return store(made);
             }
             Node& between = *made_groups.emplace_back(file().add_node(NodeKind::group, address).shared_from_this());
-            const Hid gcpl(H5Gget_create_plist(way.open(between)));
+            const Hid gcpl(H5Gget_create_plist(access.open(between)));
             tree.create(between, made,
                         [&](Json note) { return new_group_document(file().format(), gcpl, std::move(note)); });
         }
@@ -88,49 +90,50 @@ void Vacancy::commit(const std::function<void(const std::optional<Link>&)>& stor
             store_path();
         } catch (const std::exception&) {
             // A group stays if a link in it did.
-            for (; !made_groups.empty() && made_groups.back()->links.empty(); made_groups.pop_back()) {
+            for (; !made_groups.empty() && made_groups.back()->links().empty(); made_groups.pop_back()) {
                 Node& made = *made_groups.back();
-                made.home == nullptr ? tree.forget(made) : tree.take_back(made);
+                made.home() == nullptr ? tree.forget(made) : tree.take_back(made);
             }
             throw;
         }
     });
 }
 
-void Vacancy::undo() const {
+void NewLinkLocation::undo() const {
     if (handle == nullptr || missing.empty() || group->kind != NodeKind::group ||
-        group->links.contains(missing.front()))
+        group->links().contains(missing.front()))
         return;
     const Hid id = mirror().open(*group);
     if (H5Lexists(id, missing.front().c_str(), H5P_DEFAULT) > 0) H5Ldelete(id, missing.front().c_str(), H5P_DEFAULT);
     // Another writer may have taken the name.
-    group->is_complete = group->is_synthetic;
+    group->members.is_complete = !group->is_stored();
 }
 
 Handle* create_object(void* object, const H5VL_loc_params_t* location, const char* name, NodeKind kind, hid_t lapl,
-                      const std::function<void*(const Place&)>& create, const std::function<void(Handle&)>& inspect,
+                      const std::function<void*(const ResolvedLocation&)>& create,
+                      const std::function<void(Handle&)>& inspect,
                       const std::function<Document(Handle&, Json)>& describe) {
     const KindInHdf5 native_kind = in_hdf5(kind);
-    std::optional<Vacancy> place;
+    std::optional<NewLinkLocation> at;
     std::unique_ptr<Handle> made;
     const auto prepare = [&] {
-        place.emplace(object, location, name, lapl);
-        made = std::make_unique<Handle>(check(create(*place)), native_kind.type);
-        if (place->handle == nullptr) return;
-        Node& node = place->file().add_node(kind, address_of(basic_info(made->raw, native_kind.type).token));
-        made = std::make_unique<Handle>(made->raw, native_kind.type, place->handle->file, &node);
+        at = NewLinkLocation::resolve(object, location, name, lapl);
+        made = std::make_unique<Handle>(check(create(*at)), native_kind.type);
+        if (at->handle == nullptr) return;
+        Node& node = at->file().add_node(kind, address_of(basic_info(made->raw, native_kind.type).token));
+        made = std::make_unique<Handle>(made->raw, native_kind.type, at->handle->file, &node);
         inspect(*made);
     };
     const auto commit = [&] {
-        if (place->handle == nullptr) return;
-        place->commit([&](const std::optional<Link>& link) {
-            place->file().tree.create(*made->node, link, [&](Json note) { return describe(*made, std::move(note)); });
+        if (at->handle == nullptr) return;
+        at->commit([&](const std::optional<Link>& link) {
+            at->file().tree.create(*made->node, link, [&](Json note) { return describe(*made, std::move(note)); });
         });
     };
     change_links(object, prepare, commit, [&] {
         if (made && made->file) made->file->tree.forget(*made->node);
         if (made) native_kind.close(made->raw, H5P_DEFAULT, nullptr);
-        if (place) place->undo();
+        if (at) at->undo();
     });
     return made.release();
 }

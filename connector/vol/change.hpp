@@ -5,7 +5,7 @@
 
 #include <functional>
 
-#include "mirror/place.hpp"
+#include "mirror/location.hpp"
 
 namespace h5zarr {
 
@@ -15,26 +15,31 @@ void change_links(void* object, const std::function<void()>& prepare, const std:
                   const std::function<void()>& undo);
 
 /// Throws unless the tree of a store may be changed now.
-void require_changeable_tree(const Place& place);
+void require_changeable_tree(const ResolvedLocation& at);
 
-/// A place where a link is to be made.
-class Vacancy : public Place {
+/// A location at which a link is to be made.
+class NewLinkLocation : public ResolvedLocation {
 public:
-    /// Throws where the place is in a store and cannot be written, or is taken.
-    Vacancy(void* object, const H5VL_loc_params_t* location, const char* path = nullptr, hid_t lapl = H5P_DEFAULT);
+    /// Throws where the location is in a store and cannot be written, or is taken.
+    static NewLinkLocation resolve(void* object, const H5VL_loc_params_t* location, const char* path = nullptr,
+                                   hid_t lapl = H5P_DEFAULT);
 
     /// Stores the groups that the mirror made on the way here, and calls `store` with the link that it now has here;
     /// with nothing for an object made with no name. If that throws, those groups are taken back.
     void commit(const std::function<void(const std::optional<Link>&)>& store);
     /// Removes from the mirror what it made here, as far as that is not stored.
     void undo() const;
+
+private:
+    explicit NewLinkLocation(ResolvedLocation resolved) : ResolvedLocation(std::move(resolved)) {}
 };
 
 /// Creates a group, dataset or named type. `create` makes it with the native connector. In a store, `inspect` may
 /// then load what it needs, and `describe` gives the
 /// document of its node in a store, adding to the fields of a note.
 Handle* create_object(void* object, const H5VL_loc_params_t* location, const char* name, NodeKind kind, hid_t lapl,
-                      const std::function<void*(const Place&)>& create, const std::function<void(Handle&)>& inspect,
+                      const std::function<void*(const ResolvedLocation&)>& create,
+                      const std::function<void(Handle&)>& inspect,
                       const std::function<Document(Handle&, Json note)>& describe);
 
 }  // namespace h5zarr

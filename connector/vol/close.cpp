@@ -16,27 +16,31 @@ namespace {
 
 bool is_process_ending = false;
 bool awaits_library_close = false;
+/// The store whose last save is under way. Handles that the save opens and closes must not start another.
+const File* closing_file = nullptr;
 
 /// Whether nothing that could reach the mirror will be left. HDF5 gives the close of an attribute no way into it, so
 /// attributes do not count: one that outlives all else is saved as it is written.
 bool is_last(const Handle& handle) {
     const File& file = *handle.file;
-    if (handle.type != H5I_FILE || file.object_handles == 1) return file.object_handles == 1;
+    if (handle.type != H5I_FILE || file.handles.object_count() == 1) return file.handles.object_count() == 1;
     H5F_close_degree_t degree = H5F_CLOSE_DEFAULT;
-    check(H5Pget_fclose_degree(file.fapl, &degree));
-    return degree == H5F_CLOSE_STRONG && std::ranges::count(file.handles, H5I_FILE, &Handle::type) == 1;
+    check(H5Pget_fclose_degree(file.settings.fapl, &degree));
+    return degree == H5F_CLOSE_STRONG && std::ranges::count(file.handles.all(), H5I_FILE, &Handle::type) == 1;
 }
 
 bool has_other_file_handle(const Handle& handle) {
-    return std::ranges::any_of(handle.file->handles,
+    return std::ranges::any_of(handle.file->handles.all(),
                                [&](const Handle* other) { return other != &handle && other->is_opened_file; });
 }
 
 void finish_store(Mirror& mirror) {
-    mirror.file.is_closing = true;
+    const File* const outer = std::exchange(closing_file, &mirror.file);
+    const std::shared_ptr<void> done(nullptr, [&](void*) { closing_file = outer; });
     save_file(mirror, true);
     if (mirror.file.is_writable()) hide_fill_values(mirror);
-    if (mirror.file.options.log != LogLevel::off) std::fprintf(stderr, "h5zarr: %s\n", cache_summary().c_str());
+    if (mirror.file.settings.options.log != LogLevel::off)
+        std::fprintf(stderr, "h5zarr: %s\n", cache_summary().c_str());
 }
 
 void save_to_close(Handle& handle) {
@@ -67,7 +71,7 @@ void flush_open_stores() noexcept {
     if (open_files().empty() || library_is_closing()) return;
     is_process_ending = true;
     guarded(std::string_view(), [] {
-        const Quiet quiet;
+        const SilencedErrors silenced;
         const auto all = static_cast<hid_t>(H5F_OBJ_ALL);
         std::vector<hid_t> ids(static_cast<std::size_t>(check(H5Fget_obj_count(all, H5F_OBJ_ALL))));
         if (!ids.empty())
@@ -96,9 +100,7 @@ void store_before_fork() {
 void disown_after_fork() {
     for (const auto& [fileno, open] : open_files()) {
         const auto file = open.lock();
-        file->identity.clear();
-        file->is_inherited = true;
-        file->tree.disown();
+        file->inherit();
         discard_unsaved(*file);
     }
 }
@@ -108,14 +110,10 @@ void disown_after_fork() {
 herr_t close_object(void* object, NativeClose close, hid_t dxpl) noexcept {
     Handle* handle = as_handle(object);
     const std::shared_ptr<File> file = handle == nullptr ? nullptr : handle->file;
-    const bool saves = file && !file->is_closing && handle->type != H5I_ATTR && !library_is_closing();
-    if (saves && guarded(object, [&] { before_close(*handle); }) < 0) {
-        file->is_closing = false;
-        return -1;
-    }
+    const bool saves = file && file.get() != closing_file && handle->type != H5I_ATTR && !library_is_closing();
+    if (saves && guarded(object, [&] { before_close(*handle); }) < 0) return -1;
     const herr_t status = close(raw_of(object), dxpl, nullptr);
     if (status >= 0) delete handle;
-    if (saves) file->is_closing = false;
     return status;
 }
 

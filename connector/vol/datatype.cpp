@@ -20,7 +20,7 @@ void* datatype_commit(void* object, const H5VL_loc_params_t* location, const cha
     return guarded(object, [&] {
         return create_object(
             object, location, name, NodeKind::type, tapl,
-            [&](const Place& at) {
+            [&](const ResolvedLocation& at) {
                 return native().datatype_cls.commit(at.raw, &at.where, at.name, type, lcpl, tcpl, tapl, dxpl, nullptr);
             },
             [](Handle&) {}, describe);

@@ -81,12 +81,12 @@ herr_t file_get(void* object, H5VL_file_get_args_t* args, hid_t dxpl, void** /*r
     return guarded(object, [&] {
         const Handle* handle = in_store(object);
         if (handle != nullptr && args->op_type == H5VL_FILE_GET_FAPL) {
-            args->args.get_fapl.fapl_id = check(H5Pcopy(handle->file->fapl));
+            args->args.get_fapl.fapl_id = check(H5Pcopy(handle->file->settings.fapl));
         } else if (handle != nullptr && args->op_type == H5VL_FILE_GET_INTENT) {
-            *args->args.get_intent.flags = handle->file->intent;
+            *args->args.get_intent.flags = handle->file->settings.intent;
         } else if (handle != nullptr && args->op_type == H5VL_FILE_GET_NAME) {
             const auto& wanted = args->args.get_name;
-            *wanted.file_name_len = give_text(handle->file->name, wanted.buf, wanted.buf_size);
+            *wanted.file_name_len = give_text(handle->file->settings.name, wanted.buf, wanted.buf_size);
         } else {
             check(native().file_cls.get(raw_of(object), args, dxpl, nullptr));
         }
@@ -135,7 +135,7 @@ herr_t file_specific(void* object, H5VL_file_specific_args_t* args, hid_t dxpl, 
 }
 
 hsize_t store_size(File& file) {
-    for (const auto& node : file.unsaved.arrays.all()) file.array_of(*node).flush();
+    for (const auto& node : file.unsaved.arrays.all()) file.open_array(*node).flush();
     hsize_t total = 0;
     for (const Entry& key : file.hierarchy->store().list_deep("")) total += key.size;
     return total;
@@ -160,18 +160,19 @@ bool answer_for_store(Handle& handle, H5VL_optional_args_t& call) {
             return true;
         case H5VL_NATIVE_FILE_START_SWMR_WRITE:
             file.require_writable();
-            if ((file.intent & H5F_ACC_SWMR_WRITE) != 0) fail(Fault::other, "file already in SWMR writing mode");
+            if ((file.settings.intent & H5F_ACC_SWMR_WRITE) != 0)
+                fail(Fault::other, "file already in SWMR writing mode");
             flush_store(handle);
-            file.intent |= H5F_ACC_SWMR_WRITE;
+            file.settings.intent |= H5F_ACC_SWMR_WRITE;
             return true;
         case H5VL_NATIVE_FILE_SET_LIBVER_BOUNDS:
-            check(H5Pset_libver_bounds(file.fapl, args->set_libver_bounds.low, args->set_libver_bounds.high));
+            check(H5Pset_libver_bounds(file.settings.fapl, args->set_libver_bounds.low, args->set_libver_bounds.high));
             return true;
         case get_mpi_atomicity:
-            **static_cast<bool**>(call.args) = file.is_atomic;
+            **static_cast<bool**>(call.args) = file.settings.is_atomic;
             return true;
         case set_mpi_atomicity:
-            file.is_atomic = *static_cast<bool*>(call.args);
+            file.settings.is_atomic = *static_cast<bool*>(call.args);
             return true;
         case H5VL_NATIVE_FILE_CLEAR_ELINK_CACHE:
         case H5VL_NATIVE_FILE_GET_INFO:

@@ -9,10 +9,10 @@
 namespace h5zarr {
 namespace {
 
-void complete_at(const Place& place) {
-    if (place.node == nullptr) return;
-    Mirror mirror = place.mirror();
-    complete_group(mirror, *place.node);
+void complete_at(const ResolvedLocation& at) {
+    if (at.node == nullptr) return;
+    Mirror mirror = at.mirror();
+    complete_group(mirror, *at.node);
 }
 
 void* group_create(void* object, const H5VL_loc_params_t* location, const char* name, hid_t lcpl, hid_t gcpl,
@@ -20,7 +20,7 @@ void* group_create(void* object, const H5VL_loc_params_t* location, const char* 
     return guarded(object, [&] {
         return create_object(
             object, location, name, NodeKind::group, gapl,
-            [&](const Place& at) {
+            [&](const ResolvedLocation& at) {
                 return native().group_cls.create(at.raw, &at.where, at.name, lcpl, gcpl, gapl, dxpl, nullptr);
             },
             [](Handle&) {},
@@ -36,7 +36,7 @@ herr_t group_get(void* object, H5VL_group_get_args_t* args, hid_t dxpl, void** /
             if (in_store(object) != nullptr) list = reusable_group_list(Hid(list)).release();
             return;
         }
-        const Place at(object, &args->args.get_info.loc_params, Aim::object);
+        const auto at = ResolvedLocation::resolve(object, &args->args.get_info.loc_params, PathTarget::object);
         complete_at(at);
         H5VL_group_get_args_t moved = *args;
         moved.args.get_info.loc_params = at.where;
@@ -72,7 +72,8 @@ herr_t group_optional(void* object, H5VL_optional_args_t* call, hid_t dxpl, void
             fail(Fault::unsupported, "native group operation ", call->op_type);
         auto args = *static_cast<H5VL_native_group_optional_args_t*>(call->args);
         H5VL_loc_params_t& location = iterates ? args.iterate_old.loc_params : args.get_objinfo.loc_params;
-        const Place at(object, &location, iterates || args.get_objinfo.follow_link ? Aim::object : Aim::link);
+        const auto at = ResolvedLocation::resolve(
+            object, &location, iterates || args.get_objinfo.follow_link ? PathTarget::object : PathTarget::link);
         if (iterates) complete_at(at);
         location = at.where;
         H5VL_optional_args_t moved{call->op_type, &args};

@@ -19,7 +19,7 @@ void escape_error_stack() noexcept;
 
 inline std::string_view store_name_of(void* object) {
     const Handle* handle = in_store(object);
-    return handle == nullptr ? std::string_view() : handle->file->name;
+    return handle == nullptr ? std::string_view() : handle->file->settings.name;
 }
 
 /// What a callback returns to say that it failed.

@@ -17,7 +17,7 @@ struct End {
     H5VL_loc_params_t location;
 };
 
-bool share_store(const Place& a, const Place& b) {
+bool share_store(const ResolvedLocation& a, const ResolvedLocation& b) {
     return a.handle != nullptr && b.handle != nullptr && &a.file() == &b.file();
 }
 
@@ -27,16 +27,16 @@ herr_t link_create(H5VL_link_create_args_t* args, void* object, const H5VL_loc_p
     const auto& hard = args->args.hard;
     const End to(object, *location, is_hard ? hard.curr_obj : nullptr, is_hard ? hard.curr_loc_params : *location);
     return guarded(to.object, [&] {
-        std::optional<Place> target;
-        std::optional<Vacancy> at;
+        std::optional<ResolvedLocation> target;
+        std::optional<NewLinkLocation> at;
         const auto prepare = [&] {
             H5VL_link_create_args_t moved = *args;
             if (is_hard) {
                 const End from(hard.curr_obj, hard.curr_loc_params, object, *location);
-                target.emplace(from.object, &from.location, Aim::object);
+                target = ResolvedLocation::resolve(from.object, &from.location, PathTarget::object);
                 moved.args.hard = {target->raw, target->where};
             }
-            at.emplace(to.object, &to.location);
+            at = NewLinkLocation::resolve(to.object, &to.location);
             if (target && (target->handle != nullptr || at->handle != nullptr) && !share_store(*target, *at)) {
                 fail(Fault::other, "interfile hard links are not allowed");
             }
@@ -45,10 +45,10 @@ herr_t link_create(H5VL_link_create_args_t* args, void* object, const H5VL_loc_p
         const auto commit = [&] {
             if (at->handle == nullptr) return;
             at->commit([&](const std::optional<Link>& link) { at->file().tree.link(link.value()); });
-            // The elements of a draft go to its array, or else wait for the next call that needs them.
+            // The elements of a deferred dataset go to its array, or else wait for the next call that needs them.
             Node* const node = target ? target->node : nullptr;
-            if (node != nullptr && node->dataset && node->dataset->draft_elements)
-                attempt([&] { at->file().array_of(*node); });
+            if (node != nullptr && node->dataset && node->dataset->deferred_elements)
+                attempt([&] { at->file().open_array(*node); });
         };
         change_links(to.object, prepare, commit, [&] {
             if (at) at->undo();
@@ -57,12 +57,12 @@ herr_t link_create(H5VL_link_create_args_t* args, void* object, const H5VL_loc_p
 }
 
 /// Puts a link back in the mirror, after the store has refused its move.
-void restore_moved_link(const Place& from, const Vacancy& to, hid_t lapl) {
+void restore_moved_link(const ResolvedLocation& from, const NewLinkLocation& to, hid_t lapl) {
     Link& link = *from.link;
     const Hid lcpl(H5Pcreate(H5P_LINK_CREATE));
     if (link.has_utf8_name) check(H5Pset_char_encoding(lcpl, H5T_CSET_UTF8));
     // Moving it back also restores the names of the ids that are open below it.
-    const bool keeps_new_link = to.handle != nullptr && to.group->links.contains(to.missing.front());
+    const bool keeps_new_link = to.handle != nullptr && to.group->links().contains(to.missing.front());
     if (keeps_new_link ||
         native().link_cls.move(to.raw, &to.where, from.raw, &from.where, lcpl, lapl, H5P_DEFAULT, nullptr) < 0) {
         from.mirror().insert(link);
@@ -80,12 +80,12 @@ herr_t link_transfer(void* source, const H5VL_loc_params_t* source_location, voi
     const End to_end(destination, *destination_location, source, *source_location);
     void* const store_end = in_store(to_end.object) != nullptr ? to_end.object : from_end.object;
     return guarded(store_end, [&] {
-        std::optional<Place> from;
-        std::optional<Vacancy> to;
+        std::optional<ResolvedLocation> from;
+        std::optional<NewLinkLocation> to;
         bool left = false;  // whether a link has left a store's mirror
         const auto prepare = [&] {
-            from.emplace(from_end.object, &from_end.location, Aim::link);
-            to.emplace(to_end.object, &to_end.location);
+            from = ResolvedLocation::resolve(from_end.object, &from_end.location, PathTarget::link);
+            to = NewLinkLocation::resolve(to_end.object, &to_end.location);
             if (moves && from->handle != nullptr) require_changeable_tree(*from);
             if (moves && from->node != nullptr && to->group != nullptr && from->link != nullptr &&
                 from->link->is_home() && to->group->is_within(*from->node)) {
@@ -126,7 +126,7 @@ void correct_order(const Link* link, H5L_info2_t& info) {
 herr_t link_get(void* object, const H5VL_loc_params_t* location, H5VL_link_get_args_t* args, hid_t dxpl,
                 void** /*request*/) noexcept {
     return guarded(object, [&] {
-        const Place at(object, location, Aim::link);
+        const auto at = ResolvedLocation::resolve(object, location, PathTarget::link);
         check(native().link_cls.get(at.raw, &at.where, args, dxpl, nullptr));
         if (args->op_type == H5VL_LINK_GET_INFO && args->args.get_info.linfo != nullptr)
             correct_order(at.link, *args->args.get_info.linfo);
@@ -136,13 +136,13 @@ herr_t link_get(void* object, const H5VL_loc_params_t* location, H5VL_link_get_a
 /// The loaded link at a path of hard links.
 const Link* link_below(const Node& top, std::string_view path) {
     const std::size_t slash = path.find('/');
-    const auto found = top.links.find(std::string(path.substr(0, slash)));
-    if (found == top.links.end()) return nullptr;
+    const auto found = top.links().find(std::string(path.substr(0, slash)));
+    if (found == top.links().end()) return nullptr;
     if (slash == std::string_view::npos) return &found->second;
     return found->second.target == nullptr ? nullptr : link_below(*found->second.target, path.substr(slash + 1));
 }
 
-herr_t iterate_links(const Place& at, H5VL_link_specific_args_t args, hid_t dxpl) {
+herr_t iterate_links(const ResolvedLocation& at, H5VL_link_specific_args_t args, hid_t dxpl) {
     H5VL_link_iterate_args_t& iteration = args.args.iterate;
     struct Visitor {
         std::shared_ptr<Node> top;
@@ -168,9 +168,9 @@ herr_t iterate_links(const Place& at, H5VL_link_specific_args_t args, hid_t dxpl
 
 // There is nothing for the mirror to refuse, and it could not take a deletion back, so here the store goes first.
 void delete_link(void* object, const H5VL_loc_params_t* location, H5VL_link_specific_args_t* args, hid_t dxpl) {
-    std::optional<Place> at;
+    std::optional<ResolvedLocation> at;
     const auto prepare = [&] {
-        at.emplace(object, location, Aim::link);
+        at = ResolvedLocation::resolve(object, location, PathTarget::link);
         if (at->handle == nullptr) return;
         require_changeable_tree(*at);
         Mirror mirror = at->mirror();
@@ -198,11 +198,12 @@ herr_t link_specific(void* object, const H5VL_loc_params_t* location, H5VL_link_
             delete_link(object, location, args, dxpl);
             return 0;
         }
-        if (args->op_type == H5VL_LINK_ITER) return iterate_links(Place(object, location, Aim::object), *args, dxpl);
+        if (args->op_type == H5VL_LINK_ITER)
+            return iterate_links(ResolvedLocation::resolve(object, location, PathTarget::object), *args, dxpl);
         return answer_exists(*args->args.exists.exists, [&] {
-            const Place at(object, location, Aim::link);
+            const auto at = ResolvedLocation::resolve(object, location, PathTarget::link);
             check(native().link_cls.specific(at.raw, &at.where, args, dxpl, nullptr));
-            if (!at.missing.empty()) at.file().last_free = {at.group, at.missing.front()};
+            if (!at.missing.empty()) at.file().loading.last_free = {at.group, at.missing.front()};
         });
     });
 }

@@ -14,7 +14,7 @@ namespace {
 
 /// A file that cannot be read counts as HDF5, so that it is left to the native connector.
 bool may_be_hdf5(const std::string& path) {
-    const Quiet quiet;
+    const SilencedErrors silenced;
     return H5Fis_accessible(path.c_str(), native_access()) != 0;
 }
 

@@ -6,8 +6,8 @@
 #include "mirror/dimensions.hpp"
 #include "mirror/external.hpp"
 #include "mirror/load.hpp"
+#include "mirror/location.hpp"
 #include "mirror/member.hpp"
-#include "mirror/place.hpp"
 #include "mirror/save.hpp"
 #include "vol/callbacks.hpp"
 #include "vol/guard.hpp"
@@ -18,7 +18,7 @@ namespace {
 void* object_open(void* object, const H5VL_loc_params_t* location, H5I_type_t* type, hid_t dxpl,
                   void** /*request*/) noexcept {
     return guarded(object, [&] {
-        const Place at(object, location, Aim::object);
+        const auto at = ResolvedLocation::resolve(object, location, PathTarget::object);
         at.require_openable();
         void* raw = native().object_cls.open(at.raw, &at.where, type, dxpl, nullptr);
         return at.opened(raw, *type);
@@ -46,7 +46,7 @@ herr_t object_copy(void* source, const H5VL_loc_params_t* source_location, const
 }
 
 void count_attributes(Mirror& mirror, Node& node) {
-    if (!node.opens) return;
+    if (!node.can_open) return;
     load_attributes(mirror, node);
     show_implied_labels(mirror, node, false);
 }
@@ -56,7 +56,7 @@ herr_t object_get(void* object, const H5VL_loc_params_t* location, H5VL_object_g
     if (args->op_type == H5VL_OBJECT_GET_FILE)
         return native().object_cls.get(raw_of(object), location, args, dxpl, nullptr);
     return guarded(object, [&] {
-        const Place at(object, location, Aim::object);
+        const auto at = ResolvedLocation::resolve(object, location, PathTarget::object);
         if (at.node != nullptr && args->op_type == H5VL_OBJECT_GET_INFO) {
             Mirror mirror = at.mirror();
             load_awaited_links(mirror);
@@ -64,7 +64,7 @@ herr_t object_get(void* object, const H5VL_loc_params_t* location, H5VL_object_g
         }
         // For the name of a reference's target, HDF5 would search the whole file.
         if (at.node != nullptr && args->op_type == H5VL_OBJECT_GET_NAME && location->type == H5VL_OBJECT_BY_TOKEN &&
-            at.node->links_in.size() == 1) {
+            at.node->links_in().size() == 1) {
             const auto& wanted = args->args.get_name;
             *wanted.name_len = give_text(hdf5_path(*at.node), wanted.buf, wanted.buf_size);
             return;
@@ -73,7 +73,7 @@ herr_t object_get(void* object, const H5VL_loc_params_t* location, H5VL_object_g
     });
 }
 
-herr_t visit_objects(const Place& at, H5VL_object_specific_args_t args, hid_t dxpl) {
+herr_t visit_objects(const ResolvedLocation& at, H5VL_object_specific_args_t args, hid_t dxpl) {
     if (at.node != nullptr) {
         Mirror mirror = at.mirror();
         args.args.visit.order = definite(args.args.visit.order);
@@ -91,11 +91,11 @@ herr_t object_specific(void* object, const H5VL_loc_params_t* location, H5VL_obj
         const H5VL_object_specific_t what = args->op_type;
         if (what == H5VL_OBJECT_EXISTS) {
             return answer_exists(*args->args.exists.exists, [&] {
-                const Place at(object, location, Aim::object);
+                const auto at = ResolvedLocation::resolve(object, location, PathTarget::object);
                 check(native().object_cls.specific(at.raw, &at.where, args, dxpl, nullptr));
             });
         }
-        const Place at(object, location, Aim::object);
+        const auto at = ResolvedLocation::resolve(object, location, PathTarget::object);
         if (what == H5VL_OBJECT_VISIT) return visit_objects(at, *args, dxpl);
         if (at.handle != nullptr && (what == H5VL_OBJECT_FLUSH || what == H5VL_OBJECT_REFRESH)) {
             what == H5VL_OBJECT_FLUSH ? flush_object(*at.handle) : refresh_object(*at.handle);
@@ -114,7 +114,7 @@ herr_t object_specific(void* object, const H5VL_loc_params_t* location, H5VL_obj
 herr_t object_optional(void* object, const H5VL_loc_params_t* location, H5VL_optional_args_t* call, hid_t dxpl,
                        void** /*request*/) noexcept {
     return guarded(object, [&] {
-        const Place at(object, location, Aim::object);
+        const auto at = ResolvedLocation::resolve(object, location, PathTarget::object);
         const bool comments = at.node != nullptr && call->op_type == H5VL_NATIVE_OBJECT_SET_COMMENT;
         if (at.handle != nullptr && call->op_type > H5VL_NATIVE_OBJECT_GET_NATIVE_INFO)
             fail(Fault::unsupported, "native object operation ", call->op_type);
@@ -123,7 +123,7 @@ herr_t object_optional(void* object, const H5VL_loc_params_t* location, H5VL_opt
         if (!comments) return;
         const char* comment = static_cast<H5VL_native_object_optional_args_t*>(call->args)->set_comment.comment;
         at.node->note_changes["comment"] = comment == nullptr || *comment == '\0' ? Json() : text_to_json(comment);
-        at.file().mark_unsaved(*at.node);
+        at.file().unsaved.mark_metadata(*at.node);
         save_if_inherited(*at.handle);
     });
 }
@@ -137,19 +137,6 @@ herr_t answer_exists(bool& exists, const std::function<void()>& test) {
         exists = false;
     }
     return 0;
-}
-
-void flush_object(Handle& handle) {
-    Mirror mirror(handle);
-    save_node(mirror, *handle.node);
-}
-
-void refresh_object(Handle& handle) {
-    Mirror mirror(handle);
-    mirror.file.tree.table().unload();
-    // A group's members are read again as they are next used.
-    if (handle.node->kind == NodeKind::group) ++mirror.file.epoch;
-    refresh_node(mirror, *handle.node);
 }
 
 H5VL_object_class_t object_callbacks() {

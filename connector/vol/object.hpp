@@ -1,6 +1,7 @@
 #pragma once
 
-#include "mirror/place.hpp"
+#include "mirror/location.hpp"
+#include "mirror/refresh.hpp"
 #include "vol/guard.hpp"
 
 namespace h5zarr {
@@ -10,15 +11,11 @@ template <auto Group, H5I_type_t type>
 void* open_callback(void* object, const H5VL_loc_params_t* location, const char* name, hid_t access, hid_t dxpl,
                     void** /*request*/) noexcept {
     return guarded(object, [&] {
-        const Place at(object, location, Aim::object, name, access);
+        const auto at = ResolvedLocation::resolve(object, location, PathTarget::object, name, access);
         at.require_openable();
         return at.opened((native().*Group).open(at.raw, &at.where, at.name, access, dxpl, nullptr), type);
     });
 }
-
-/// H5Oflush and H5Orefresh on an object in a store, and their twins for each kind of object.
-void flush_object(Handle& handle);
-void refresh_object(Handle& handle);
 
 /// Runs a test for a link or object, to which a missing file on the way means "no".
 herr_t answer_exists(bool& exists, const std::function<void()>& test);

@@ -33,9 +33,8 @@ std::string identity_of(const std::string& location) {
 
 std::shared_ptr<File> find_open(const std::string& location) {
     const std::string identity = identity_of(location);
-    if (identity.empty()) return nullptr;
     for (const auto& [fileno, open] : open_files()) {
-        if (auto file = open.lock(); file->identity == identity) return file;
+        if (auto file = open.lock(); file->is_same_store(identity)) return file;
     }
     return nullptr;
 }
@@ -69,7 +68,7 @@ void* create_mirror(const OpenCall& call, hid_t fcpl) {
 Options with_process_limits(Options options, const std::string& location) {
     if (open_files().empty()) return options;
     const Options usual;
-    const Options& set = open_files().begin()->second.lock()->options;
+    const Options& set = open_files().begin()->second.lock()->settings.options;
     const auto keep = [&](auto limit, const char* name) {
         if (options.*limit != set.*limit && options.*limit != usual.*limit) {
             std::fprintf(stderr, "h5zarr: %s: the option %s is ignored, since a store that is still open has set it\n",
@@ -96,13 +95,10 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
                     hid_t fcpl) {
     prepare_to_throw();
     if (open_files().empty()) configure_for(call.options, *team);
-    const auto file = std::make_shared<File>(std::move(hierarchy), std::move(team),
-                                             call.flags & (H5F_ACC_RDWR | H5F_ACC_SWMR_READ | H5F_ACC_SWMR_WRITE));
-    file->name = call.name;
-    file->location = call.location;
-    file->identity = identity_of(call.location);
-    file->options = call.options;
-    file->fapl = Hid(H5Pcopy(call.fapl));
+    const unsigned intent = call.flags & (H5F_ACC_RDWR | H5F_ACC_SWMR_READ | H5F_ACC_SWMR_WRITE);
+    OpenSettings settings{call.name, call.location, intent, Hid(H5Pcopy(call.fapl)), call.options};
+    const auto file =
+        std::make_shared<File>(std::move(hierarchy), std::move(team), std::move(settings), identity_of(call.location));
 
     const Document& root = file->hierarchy->root();
     const Json note = root.is_array ? Json() : read_note_to_load(root.attributes, file->hierarchy->store());
@@ -111,10 +107,11 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
     void* raw = create_mirror(call, creation);
     const H5O_info2_t info = basic_info(raw, H5I_FILE);
     file->fileno = info.fileno;
-    file->add_node(NodeKind::group, address_of(info.token));
-    file->tree.root().note = note;
-    file->tree.root().is_synthetic = file->tree.root().is_complete = root.is_array;
-    if (!root.is_array) file->tree.root().stored_attributes = root.attributes;
+    Node& group = file->add_node(NodeKind::group, address_of(info.token),
+                                 root.is_array ? Backing::above_root_array : Backing::stored);
+    group.note = note;
+    group.members.is_complete = root.is_array;
+    if (!root.is_array) group.attributes.stored = root.attributes;
 
     watch_for_exit(file->hierarchy->store().is_remote());
     open_files()[file->fileno] = file;
@@ -143,9 +140,9 @@ Handle* open_as_store(OpenCall call) {
     const bool writable = (call.flags & H5F_ACC_RDWR) != 0;
     if (const auto file = find_open(call.location)) {
         if (writable && !file->is_writable()) fail(Fault::other, "file is already open for read-only");
-        ++file->epoch;
+        ++file->loading.epoch;
         file->tree.table().unload();
-        return reopen_store(**file->handles.begin());
+        return reopen_store(**file->handles.all().begin());
     }
     if (writable) refuse_writing_zip(call.location);
     auto team = Team::of(call.fapl);
@@ -188,8 +185,8 @@ Handle* create_as_store(OpenCall call, hid_t fcpl) {
             hierarchy = Hierarchy::open(open_store(call.location, call.options), call.options, true, call.location);
     });
     Handle* handle = adopt_store(call, std::move(hierarchy), std::move(team), fcpl);
-    handle->file->tree.root().is_complete = true;
-    handle->file->tree.root().has_hidden_child = false;
+    handle->file->tree.root().members.is_complete = true;
+    handle->file->tree.root().members.has_hidden_child = false;
     return handle;
 }
 

@@ -80,7 +80,7 @@ std::string why_read_only(hid_t file, const std::string& path, const std::string
 
 std::optional<StoreName> read_pointer(const std::string& path) {
     if (!may_be_pointer(path)) return std::nullopt;
-    const Quiet quiet;
+    const SilencedErrors silenced;
     const Hid access = native_access();
     check(H5Pset_file_locking(access, false, true));
     const Hid file = Hid::if_valid(H5Fopen(path.c_str(), H5F_ACC_RDONLY, access));

@@ -261,7 +261,7 @@ std::shared_ptr<UncheckedSources> unchecked_sources_of(void* raw) {
     const auto found = std::ranges::find(remembered, key, &Remembered::value_type::first);
     if (found != remembered.end()) return found->second;
 
-    const Quiet quiet;
+    const SilencedErrors silenced;
     auto sources = std::make_shared<UncheckedSources>(UncheckedSources{sources_in(creation_list_at(raw))});
     unsigned intent = 0;
     H5VL_file_get_args_t args{H5VL_FILE_GET_INTENT, {.get_intent = {&intent}}};
@@ -299,7 +299,7 @@ herr_t read_and_check(std::size_t count, void** objects, hid_t* types, hid_t* me
         for (std::size_t at = 0; at < count; ++at) {
             UncheckedSources* sources = sources_to_check(objects[at]);
             if (sources == nullptr) continue;
-            const Quiet quiet;
+            const SilencedErrors silenced;
             const hid_t space = file_spaces[at];
             check_sources(
                 raw_of(objects[at]), *sources, [&, read = Bounds::around(space)](const VirtualSource& source) {
@@ -327,7 +327,7 @@ herr_t get_and_check(void* object, H5VL_dataset_get_args_t* args, hid_t dxpl, vo
     return guarded(std::string_view(), [&] {
         Hid space(args->args.get_space.space_id);
         if (UncheckedSources* sources = is_extensible(space) ? sources_to_check(object) : nullptr) {
-            const Quiet quiet;
+            const SilencedErrors silenced;
             check_sources(raw_of(object), *sources, std::mem_fn(&VirtualSource::is_unlimited));
         }
         space.release();

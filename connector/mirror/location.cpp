@@ -1,4 +1,4 @@
-#include "mirror/place.hpp"
+#include "mirror/location.hpp"
 
 #include <algorithm>
 
@@ -22,52 +22,61 @@ std::deque<std::string> split_path(const std::string& path) {
     return names;
 }
 
-bool is_current(Mirror& mirror, Node& node) { return node.epoch == mirror.file.epoch || refresh_node(mirror, node); }
+bool is_current(Mirror& mirror, Node& node) {
+    return node.epoch == mirror.file.loading.epoch || refresh_node(mirror, node);
+}
 
 }  // namespace
 
-Place::Place(void* object, const H5VL_loc_params_t* location, Aim aim, const char* path, hid_t lapl)
-    : raw(raw_of(object)), where(*location), name(path), handle(in_store(object)), lapl_(lapl) {
+ResolvedLocation ResolvedLocation::resolve(void* object, const H5VL_loc_params_t* location, PathTarget wanted,
+                                           const char* path, hid_t lapl) {
+    ResolvedLocation resolved(object, *location, path, lapl);
+    resolved.find(wanted);
+    return resolved;
+}
+
+void ResolvedLocation::find(PathTarget wanted) {
     if (handle == nullptr) return;
-    Mirror way = mirror();
-    load_root(way);
-    attempt([&] { reload_doubtful_links(way); });  // a change, or a flush, reports what stands in its way
+    Mirror access = mirror();
+    load_root(access);
+    attempt([&] { reload_doubtful_links(access); });  // a change, or a flush, reports what stands in its way
     if (where.type == H5VL_OBJECT_BY_TOKEN) {
         node = &file().tree.node_at(address_of(*where.loc_data.loc_by_token.token));
     } else if (where.type == H5VL_OBJECT_BY_NAME) {
         lapl_ = where.loc_data.loc_by_name.lapl_id;
-        walk(*handle->node, where.loc_data.loc_by_name.name, aim);
+        walk(*handle->node, where.loc_data.loc_by_name.name, wanted);
     } else if (where.type == H5VL_OBJECT_BY_IDX) {
         lapl_ = where.loc_data.loc_by_idx.lapl_id;
-        walk(*handle->node, where.loc_data.loc_by_idx.name, Aim::object);
-        if (aim != Aim::owner && node != nullptr) pick_by_index(aim);
-    } else if (path != nullptr || handle->node == file().tree.root().shared_from_this()) {
-        walk(*handle->node, path == nullptr ? "" : path, aim);
+        walk(*handle->node, where.loc_data.loc_by_idx.name, PathTarget::object);
+        if (wanted != PathTarget::attribute_owner && node != nullptr) pick_by_index(wanted);
+    } else if (name != nullptr || handle->node == file().tree.root().shared_from_this()) {
+        walk(*handle->node, name == nullptr ? "" : name, wanted);
     } else {
         node = handle->node.get();
     }
 }
 
-void Place::walk(Node& start, const std::string& path, Aim aim) {
-    Mirror way = mirror();
+void ResolvedLocation::walk(Node& start, const std::string& path, PathTarget wanted) {
+    Mirror access = mirror();
     node = path.starts_with('/') ? &file().tree.root() : &start;
-    if (node == &file().tree.root()) is_current(way, *node);
+    if (node == &file().tree.root()) is_current(access, *node);
     link = nullptr;
     group = nullptr;
     if (path.empty()) return;
     for (missing = split_path(path); !missing.empty();) {
         group = std::exchange(node, nullptr);
-        link = group->kind == NodeKind::group ? step(*group, missing.front(), aim) : nullptr;
+        link = group->kind == NodeKind::group ? step(*group, missing.front(), wanted) : nullptr;
         if (link == nullptr) return;
         missing.pop_front();
         node = link->target;
-        if (node != nullptr || (missing.empty() && (aim == Aim::link || aim == Aim::vacancy))) continue;
+        if (node != nullptr || (missing.empty() && (wanted == PathTarget::link || wanted == PathTarget::new_link)))
+            continue;
 
         if (!take_link_budget()) fail(Fault::other, "too many links");
         if (link->type == H5L_TYPE_EXTERNAL) {
             std::string rest;
             for (const std::string& component : missing) rest += '/' + component;
-            return cross(*link, rest, aim);
+            return cross(*link, rest, wanted);
         }
         if (link->type != H5L_TYPE_SOFT)
             fail(Fault::unsupported, "user-defined links are not followed in a Zarr store");
@@ -77,28 +86,30 @@ void Place::walk(Node& start, const std::string& path, Aim aim) {
     }
 }
 
-Link* Place::step(Node& from, const std::string& component, Aim aim) {
-    Mirror way = mirror();
-    if (aim == Aim::vacancy && !from.links.contains(component) &&
-        std::exchange(file().last_free, {}) == std::pair<const Node*, std::string>(&from, component)) {
+Link* ResolvedLocation::step(Node& from, const std::string& component, PathTarget wanted) {
+    Mirror access = mirror();
+    if (wanted == PathTarget::new_link && !from.links().contains(component) &&
+        std::exchange(file().loading.last_free, {}) == std::pair<const Node*, std::string>(&from, component)) {
         return nullptr;
     }
-    Link* found = find_link(way, from, component);
-    if (found != nullptr && found->target != nullptr && !is_current(way, *found->target)) {
-        found = find_link(way, from, component);
+    Link* found = find_link(access, from, component);
+    if (found != nullptr && found->target != nullptr && !is_current(access, *found->target)) {
+        found = find_link(access, from, component);
     }
     // A dimension-only scale is known only from its siblings. A writer's test for a free name does not list them.
-    const bool expects_it = aim == Aim::object || aim == Aim::owner || !file().is_writable();
+    const bool expects_it =
+        wanted == PathTarget::object || wanted == PathTarget::attribute_owner || !file().is_writable();
     if (found == nullptr && expects_it && may_imply_scales(from)) {
-        try_completing(way, from);
-        found = find_link(way, from, component);
+        try_completing(access, from);
+        found = find_link(access, from, component);
     }
-    if (found == nullptr && aim != Aim::vacancy && leads_to_node(from)) found = find_link(way, from, component);
+    if (found == nullptr && wanted != PathTarget::new_link && leads_to_node(from))
+        found = find_link(access, from, component);
     return found;
 }
 
 /// On a host that cannot list, a folder with no document is known for a group only by the rest of a path through it.
-bool Place::leads_to_node(const Node& from) const {
+bool ResolvedLocation::leads_to_node(const Node& from) const {
     Hierarchy& hierarchy = *file().hierarchy;
     if (missing.size() < 2 || missing.size() > max_depth || !hierarchy.store().is_remote()) return false;
     std::vector<std::string> paths;
@@ -112,13 +123,13 @@ bool Place::leads_to_node(const Node& from) const {
     return true;
 }
 
-bool Place::take_link_budget() {
+bool ResolvedLocation::take_link_budget() {
     if (!links_left_)
         check(H5Pget_nlinks(lapl_ == H5P_DEFAULT ? H5P_LINK_ACCESS_DEFAULT : lapl_, &links_left_.emplace()));
     return (*links_left_)-- > 0;
 }
 
-void Place::cross(const Link& external, const std::string& rest, Aim aim) {
+void ResolvedLocation::cross(const Link& external, const std::string& rest, PathTarget wanted) {
     const auto target = external.external_target();
     if (!target) fail(Fault::damaged, "the external link ", external.name, " is malformed");
     const auto& [other_file, path] = *target;
@@ -132,25 +143,25 @@ void Place::cross(const Link& external, const std::string& rest, Aim aim) {
     link = nullptr;
     missing.clear();
     if (handle == nullptr) return;
-    Mirror way = mirror();
-    load_root(way);
-    walk(file().tree.root(), std::string(path_), aim);
+    Mirror access = mirror();
+    load_root(access);
+    walk(file().tree.root(), std::string(*path_), wanted);
 }
 
-void Place::set_path(std::string path) {
-    path_ = std::move(path);
+void ResolvedLocation::set_path(std::string path) {
+    path_ = std::make_unique<std::string>(std::move(path));
     if (where.type == H5VL_OBJECT_BY_NAME) {
-        where.loc_data.loc_by_name.name = path_.c_str();
+        where.loc_data.loc_by_name.name = path_->c_str();
     } else if (where.type == H5VL_OBJECT_BY_IDX) {
-        where.loc_data.loc_by_idx.name = path_.c_str();
+        where.loc_data.loc_by_idx.name = path_->c_str();
     } else {
-        name = path_.c_str();
+        name = path_->c_str();
     }
 }
 
-void Place::pick_by_index(Aim aim) {
-    Mirror way = mirror();
-    complete_group(way, *node);
+void ResolvedLocation::pick_by_index(PathTarget wanted) {
+    Mirror access = mirror();
+    complete_group(access, *node);
     H5VL_loc_by_idx_t& index = where.loc_data.loc_by_idx;
     index.order = definite(index.order);
     const std::string picked = query_text([&](char* buffer, std::size_t size) {
@@ -159,19 +170,19 @@ void Place::pick_by_index(Aim aim) {
         check(native().link_cls.get(raw, &where, &arguments, H5P_DEFAULT, nullptr));
         return static_cast<ssize_t>(length);
     });
-    if (aim != Aim::object) return walk(*node, picked, aim);
+    if (wanted != PathTarget::object) return walk(*node, picked, wanted);
     const std::string path = concat(index.name, '/', picked);
     where.type = H5VL_OBJECT_BY_NAME;
     where.loc_data.loc_by_name = {nullptr, lapl_};
     set_path(path);
-    walk(*node, picked, aim);
+    walk(*node, picked, wanted);
 }
 
-void Place::require_openable() const {
-    if (node != nullptr && !node->opens) std::rethrow_exception(node->failure);
+void ResolvedLocation::require_openable() const {
+    if (node != nullptr && !node->can_open) std::rethrow_exception(node->failure);
 }
 
-Handle* Place::opened(void* object, H5I_type_t type) const {
+Handle* ResolvedLocation::opened(void* object, H5I_type_t type) const {
     check(object);
     if (handle == nullptr) return new Handle(object, type);
     return node == nullptr ? wrap(object, type) : new Handle(object, type, handle->file, node);

@@ -7,29 +7,28 @@
 namespace h5zarr {
 
 /// What a call's location is meant to name.
-enum class Aim : std::uint8_t {
-    object,  ///< what the path leads to; an index picks one of a group's links
-    owner,   ///< the same, but an index picks one of its attributes
-    link,    ///< the last link of the path, which is not followed
-    vacancy  ///< the same, for a link that is to be made
+enum class PathTarget : std::uint8_t {
+    object,           ///< what the path leads to; an index picks one of a group's links
+    attribute_owner,  ///< the same, but an index picks one of its attributes
+    link,             ///< the last link of the path, which is not followed
+    new_link          ///< the same, for a link that is to be made
 };
 
 /// A call's location, made ready for the native connector. In a store we walk the path first, loading what lies
-/// along it. Native code would follow an external link past us, so there the place moves on to the other file.
-class Place {
+/// along it. Native code would follow an external link past us, so there the location moves on to the other file.
+class ResolvedLocation {
 public:
-    /// `path` is for the calls that give a name beside their location.
-    Place(void* object, const H5VL_loc_params_t* location, Aim aim, const char* path = nullptr,
-          hid_t lapl = H5P_DEFAULT);
-    Place(const Place&) = delete;
-    Place& operator=(const Place&) = delete;
+    /// Walks the path, which may load nodes and open other files. `path` is for the calls that give a name beside their
+    /// location.
+    static ResolvedLocation resolve(void* object, const H5VL_loc_params_t* location, PathTarget wanted,
+                                    const char* path = nullptr, hid_t lapl = H5P_DEFAULT);
 
     // What to pass on.
     void* raw;
     H5VL_loc_params_t where;
     const char* name;
 
-    Handle* handle = nullptr;         ///< null unless the place is in a store
+    Handle* handle = nullptr;         ///< null unless the location is in a store
     Node* node = nullptr;             ///< what is there
     Link* link = nullptr;             ///< the last link of the path
     Node* group = nullptr;            ///< the last group on the path that exists
@@ -44,16 +43,20 @@ public:
     void require_openable() const;
 
 private:
-    void walk(Node& start, const std::string& path, Aim aim);
-    Link* step(Node& from, const std::string& component, Aim aim);
-    void cross(const Link& external, const std::string& rest, Aim aim);
-    void pick_by_index(Aim aim);
+    ResolvedLocation(void* object, const H5VL_loc_params_t& location, const char* path, hid_t lapl)
+        : raw(raw_of(object)), where(location), name(path), handle(in_store(object)), lapl_(lapl) {}
+
+    void find(PathTarget wanted);
+    void walk(Node& start, const std::string& path, PathTarget wanted);
+    Link* step(Node& from, const std::string& component, PathTarget wanted);
+    void cross(const Link& external, const std::string& rest, PathTarget wanted);
+    void pick_by_index(PathTarget wanted);
     void set_path(std::string path);
     [[nodiscard]] bool leads_to_node(const Node& from) const;
     bool take_link_budget();
 
     hid_t lapl_;
-    std::string path_;
+    std::unique_ptr<const std::string> path_;  ///< `where` or `name` may point into it
     std::vector<Hid> crossed_;
     std::optional<std::size_t> links_left_;
 };
