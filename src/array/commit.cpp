@@ -83,7 +83,7 @@ private:
 /// Reports a result when it is set, or at the one other arrival, whichever is later.
 class Outcome {
 public:
-    explicit Outcome(Store::PutDone done) : done_(std::move(done)) {}
+    explicit Outcome(CommitDone done) : done_(std::move(done)) {}
 
     void set(std::exception_ptr error) {
         error_ = std::move(error);
@@ -95,7 +95,7 @@ public:
     }
 
 private:
-    Store::PutDone done_;
+    CommitDone done_;
     std::exception_ptr error_;
     std::atomic<bool> other_arrived_{false};
 };
@@ -109,7 +109,10 @@ void store_batch(const CommitTarget& target, IndexView key, Batch& batch, ArrayI
     target.growth.before_storing(key);
     const bool claims = target.growth.has_new_elements(batch);
     const bool is_whole = batch.is_whole(layout);
-    if (is_whole && !claims) return store->put(name, merger.whole(key));
+    if (is_whole && !claims) {
+        store->put(name, merger.whole(key));
+        return;
+    }
     bool is_sent = is_whole;
     try {
         if (!is_whole || !store->put_new(name, merger.whole(key))) {
@@ -130,7 +133,7 @@ void store_batch(const CommitTarget& target, IndexView key, Batch& batch, ArrayI
 
 }  // namespace
 
-void commit(const CommitTarget& target, IndexView key, Batch& batch, const Store::PutDone& done) {
+void commit(const CommitTarget& target, IndexView key, Batch& batch, const CommitDone& done) {
     const Layout& layout = target.layout;
     const bool is_remote = layout.store.is_remote();
     const bool is_plain_put = is_remote && batch.is_whole(layout) && !target.growth.has_new_elements(batch);
@@ -142,8 +145,9 @@ void commit(const CommitTarget& target, IndexView key, Batch& batch, const Store
                 Buffer value = Merger(target, batch, std::nullopt).take_whole(key);
                 const std::shared_ptr<Store> store = target.identity.hold(sealed);
                 target.growth.before_storing(key);
-                store->put_async(target.layout.name_of_key(key), std::move(value),
-                                 [outcome](std::exception_ptr error) { outcome->set(std::move(error)); });
+                store->put_async(
+                    target.layout.name_of_key(key), std::move(value),
+                    [outcome](const Version&, std::exception_ptr error) { outcome->set(std::move(error)); });
             } else {
                 if (!batch.drafts.empty()) store_batch(target, key, batch, sealed, std::nullopt);
                 outcome->set(nullptr);

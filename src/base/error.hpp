@@ -42,7 +42,7 @@ template <class... Parts>
     throw Error(fault, concat(parts...));
 }
 
-/// Runs work whose failure must not fail the call, because it is tried again later or leaves only litter.
+/// Runs work whose failure must not fail the call, because it is tried again later or leaves only unused keys.
 template <class Work>
 bool attempt(const Work& work) noexcept {
     try {

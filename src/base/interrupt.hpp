@@ -1,7 +1,7 @@
 // Ctrl-C during a wait for a server. A program's handler, such as Python's, often only sets a flag, which nobody looks
-// at until our call returns. So while a call has requests outstanding, a handler of ours notes the time and calls the
-// program's. If the call is still running half a second later, its requests fail, and so does each that it then makes.
-// A call that ends sooner is unharmed, and so are uploads that run between calls.
+// at until our call returns. So while a call has requests outstanding, a handler of ours records the time and calls the
+// program's. If the call is still running half a second later, its requests fail, and so does every later request of
+// that call. A call that ends sooner is unharmed, and so are uploads that run between calls.
 #pragma once
 
 #include <exception>

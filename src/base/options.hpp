@@ -23,7 +23,7 @@ struct Options {
     std::uint64_t shard_bytes = 0;  ///< 0: no shards
     bool consolidate = false;       ///< also create consolidated metadata; what exists is always kept true
     Sync sync = Sync::replace;
-    bool is_only_writer = false;     ///< so that a service with no lock and no conditions will do
+    bool is_only_writer = false;     ///< `writers=one`: no lock, lease or conditional put is used
     std::vector<std::string> allow;  ///< URL prefixes to which a remote store's links may also lead
     unsigned requests = 64;
     std::chrono::milliseconds timeout = std::chrono::seconds(30);

@@ -1,8 +1,8 @@
 #pragma once
 
 // Threads and memory under a limit such as `ulimit -v`. A small allocation that fails can end the process: it may be in
-// a destructor, in HDF5, or in the dynamic linker. So threads and buffers, which take nearly all that we use, leave a
-// margin for those, and fail first.
+// a destructor, in HDF5, or in the dynamic linker. So threads and buffers, which take nearly all of our memory, are
+// refused while a margin is still left for such allocations.
 
 #include <cstddef>
 #include <functional>

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "format/document.hpp"
+#include "store/keys.hpp"
 
 namespace h5zarr {
 namespace {
@@ -20,13 +21,6 @@ bool is_among(std::span<const std::string_view> names, std::string_view name) {
     return std::ranges::find(names, name) != names.end();
 }
 
-std::string_view folder_part(std::string_view key) {
-    const std::size_t slash = key.rfind('/');
-    return key.substr(0, slash == std::string_view::npos ? 0 : slash);
-}
-
-std::string_view name_part(std::string_view key) { return key.substr(key.rfind('/') + 1); }
-
 bool is_only(std::string_view text, std::string_view characters) {
     return text.find_first_not_of(characters) == std::string_view::npos;
 }
@@ -37,11 +31,11 @@ bool is_number(std::string_view text) {
 
 /// Our markers and leases, and what a killed write leaves: ours, NFS's, tensorstore's and zarr-python's.
 bool is_temporary_key(std::string_view key) {
-    const std::string_view name = name_part(key);
+    const std::string_view name = last_name_view(key);
     const auto has_hex_before = [&](std::size_t end, std::size_t count) {
         return end >= count && is_only(name.substr(end - count, count), "0123456789abcdef");
     };
-    return name.starts_with("_h5zarr_") || name_part(folder_part(key)).starts_with("_h5zarr_") ||
+    return name.starts_with("_h5zarr_") || last_name_view(parent_view(key)).starts_with("_h5zarr_") ||
            name.starts_with(".h5zarr-tmp-") || (name.starts_with(".nfs") && has_hex_before(name.size(), 16)) ||
            name.ends_with(".__lock") || (name.ends_with(".partial") && has_hex_before(name.rfind('.'), 32));
 }
@@ -136,8 +130,8 @@ private:
     void read_documents(Store& store, const std::string& folder) {
         std::vector<std::string> keys;
         for (const Entry& entry : entries_) {
-            const std::string_view name = name_part(entry.name);
-            if (name == v2_attributes_key) with_attributes_.insert(folder_part(entry.name));
+            const std::string_view name = last_name_view(entry.name);
+            if (name == v2_attributes_key) with_attributes_.insert(parent_view(entry.name));
             if (is_among(node_documents, name) || name == former_array_key) {
                 keys.push_back(entry.name);
             } else if (entry.is_link) {
@@ -158,20 +152,20 @@ private:
     }
 
     void add_document(const std::string& key, const FetchedKey& document) {
-        if (!document.value && (!document.error || links_.contains(folder_part(key)))) return;
+        if (!document.value && (!document.error || links_.contains(parent_view(key)))) return;
         const Json object = json_if_sound(document);
         if (authorship_of(document, object) == Authorship::foreign) {
             foreign_documents_.insert(key);
             return;
         }
-        std::vector<ChunkNames>& arrays = nodes_[std::string(folder_part(key))];
-        if (const auto names = chunk_names_of(name_part(key), object)) arrays.push_back(*names);
+        std::vector<ChunkNames>& arrays = nodes_[std::string(parent_view(key))];
+        if (const auto names = chunk_names_of(last_name_view(key), object)) arrays.push_back(*names);
     }
 
     [[nodiscard]] bool is_zarrs(const Entry& entry) const {
         const std::string_view key = entry.name;
-        if (is_among(node_documents, name_part(key))) return !foreign_documents_.contains(entry.name);
-        if (is_among(side_documents, name_part(key)) || is_temporary_key(key) || nodes_.contains(key)) return true;
+        if (is_among(node_documents, last_name_view(key))) return !foreign_documents_.contains(entry.name);
+        if (is_among(side_documents, last_name_view(key)) || is_temporary_key(key) || nodes_.contains(key)) return true;
         const auto node = nearest_node(key);
         if (node == nodes_.end()) return false;
         const std::string_view within = key.substr(node->first.empty() ? 0 : node->first.size() + 1);
@@ -185,7 +179,7 @@ private:
 
     [[nodiscard]] NodeMap::const_iterator nearest_node(std::string_view key) const {
         while (!key.empty()) {
-            key = folder_part(key);
+            key = parent_view(key);
             if (const auto node = nodes_.find(key); node != nodes_.end()) return node;
         }
         return nodes_.end();
@@ -194,7 +188,7 @@ private:
     /// The folder with no document of which a key would be a chunk: by v3's prefix, or beside v2's attributes.
     [[nodiscard]] std::optional<std::string_view> former_array_of(std::string_view key) const {
         for (std::string_view folder = key; !folder.empty();) {
-            folder = folder_part(folder);
+            folder = parent_view(folder);
             if (nodes_.contains(folder)) break;
             const std::string_view within = key.substr(folder.empty() ? 0 : folder.size() + 1);
             if (within != "c" && ChunkNames{!with_attributes_.contains(folder), {}}.match(within, false)) return folder;
@@ -204,7 +198,7 @@ private:
 
     void add_stray(std::string_view key) {
         strays_.insert(key);
-        while (!key.empty() && stray_folders_.insert(folder_part(key)).second) key = folder_part(key);
+        while (!key.empty() && stray_folders_.insert(parent_view(key)).second) key = parent_view(key);
     }
 
     std::vector<Entry> entries_;  ///< the views below are of its names
@@ -259,8 +253,8 @@ std::optional<ErasePlan> ErasePlan::of(Store& store, const std::string& folder) 
     std::set<std::string_view> folders;
     for (const Entry& entry : sorter.entries()) {
         const auto key = [&] { return join_key(folder, entry.name); };
-        const std::string_view name = name_part(entry.name);
-        const std::string_view node = folder_part(entry.name);
+        const std::string_view name = last_name_view(entry.name);
+        const std::string_view node = parent_view(entry.name);
         if (sorter.is_stray(entry.name)) {
             if (!plan.stray) plan.stray = key();
         } else if (entry.is_protected) {
@@ -279,7 +273,7 @@ std::optional<ErasePlan> ErasePlan::of(Store& store, const std::string& folder) 
     }
     for (const std::string_view clean : folders) plan.folders.push_back(join_key(folder, std::string(clean)));
     const auto order = [](const std::string& key) {
-        return std::pair(-std::ranges::count(key, '/'), !is_among(node_documents, name_part(key)));
+        return std::pair(-std::ranges::count(key, '/'), !is_among(node_documents, last_name_view(key)));
     };
     for (auto* documents : {&plan.group_documents, &plan.own_documents}) std::ranges::sort(*documents, {}, order);
     return plan;

@@ -36,7 +36,7 @@ bool FetchedKey::exists() const {
 
 Json FetchedKey::json() const { return exists() && value ? parse_stored(key, value->bytes.view()) : Json(); }
 
-std::vector<FetchedKey> fetch_all(Store& store, std::vector<std::string> keys) {
+std::vector<FetchedKey> fetch_all(ReadableStore& store, std::vector<std::string> keys) {
     std::vector<FetchedKey> results(keys.size());
     std::mutex mutex;
     std::condition_variable arrived;
@@ -60,11 +60,11 @@ std::vector<FetchedKey> fetch_all(Store& store, std::vector<std::string> keys) {
     return results;
 }
 
-FetchedKey fetch_one(Store& store, const std::string& key) {
+FetchedKey fetch_one(ReadableStore& store, const std::string& key) {
     return {key, store.get({.key = key, .size_limit = max_document_bytes}), nullptr};
 }
 
-Json fetch_v3_head(Store& store, const std::string& key, Version* version) {
+Json fetch_v3_head(ReadableStore& store, const std::string& key, Version* version) {
     for (std::uint64_t length = std::uint64_t{64} << 10U; length < max_document_bytes; length *= 16) {
         const std::optional<Value> head = store.get({.key = key, .range = {.length = length}});
         if (!head) return nullptr;

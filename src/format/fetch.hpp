@@ -23,11 +23,11 @@ struct FetchedKey {
 };
 
 /// Fetches keys side by side.
-std::vector<FetchedKey> fetch_all(Store& store, std::vector<std::string> keys);
-FetchedKey fetch_one(Store& store, const std::string& key);
+std::vector<FetchedKey> fetch_all(ReadableStore& store, std::vector<std::string> keys);
+FetchedKey fetch_one(ReadableStore& store, const std::string& key);
 
 /// A v3 document; null where there is none. Consolidated metadata that follows a group's attributes in a large
 /// file is not read, so that the cost does not grow with the store: an empty object stands in for it.
-Json fetch_v3_head(Store& store, const std::string& key, Version* version = nullptr);
+Json fetch_v3_head(ReadableStore& store, const std::string& key, Version* version = nullptr);
 
 }  // namespace h5zarr

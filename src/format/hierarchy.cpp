@@ -230,6 +230,12 @@ std::shared_ptr<Hierarchy> Hierarchy::create(std::shared_ptr<Store> store, const
 
 Store& Hierarchy::store() const { return *state_->store; }
 int Hierarchy::format() const { return root().format; }
+std::string Hierarchy::array_key(const std::string& path) const {
+    return join_key(path, format() == 3 ? v3_key : v2_array_key);
+}
+std::string Hierarchy::attributes_key(const std::string& path) const {
+    return join_key(path, format() == 3 ? v3_key : v2_attributes_key);
+}
 const Document& Hierarchy::root() const { return state_->root.document; }
 
 std::optional<Document> Hierarchy::read(const std::string& path) { return read_all({&path, 1}).front().take(); }

@@ -42,6 +42,9 @@ public:
 
     [[nodiscard]] Store& store() const;
     [[nodiscard]] int format() const;
+    /// The key of the document of an array at this path, and the key that holds the attributes of a node there.
+    [[nodiscard]] std::string array_key(const std::string& path) const;
+    [[nodiscard]] std::string attributes_key(const std::string& path) const;
     /// The root's document, as it was when the store was opened.
     [[nodiscard]] const Document& root() const;
 

@@ -13,7 +13,7 @@ const Json& nczarr_record(const Document& document) {
 
 bool is_nczarr_key(std::string_view key) { return key.starts_with("_nczarr_") || key.starts_with("_NCZARR_"); }
 
-bool is_nczarr(Store& store, const Document& root) {
+bool is_nczarr(ReadableStore& store, const Document& root) {
     if (root.format != 2) return false;
     return nczarr_record(root).is_object() || store.get({root.is_array ? ".nczvar" : ".nczgroup"}).has_value();
 }

@@ -21,7 +21,7 @@ const Json& nczarr_record(const Document& document);
 bool is_nczarr_key(std::string_view key);
 
 /// Whether a store is NCZarr's, or a group or array in one. In v2 this may read a key, so ask once.
-bool is_nczarr(Store& store, const Document& root);
+bool is_nczarr(ReadableStore& store, const Document& root);
 
 /// Refuses a change that NCZarr's lists would not show, such as "creating an object".
 [[noreturn]] void refuse_in_nczarr(std::string_view change);

@@ -230,7 +230,7 @@ bool Nodes::add(const std::string& path, const Document& document) const {
     const Buffer bytes = stored_bytes(format_ == 3 ? v3_stored(document) : document.metadata);
     if (document.is_array && !clear_leftover_chunks(path)) return false;
     if (format_ == 2 && !claim_v2(path, document.attributes)) return false;
-    return store_.put_new(join_key(path, document_key(document)), bytes.view());
+    return store_.put_new(join_key(path, document_key(document)), bytes.view()).has_value();
 }
 
 void Nodes::give_up(const std::string& path, const Document& document) const {

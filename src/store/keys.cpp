@@ -6,7 +6,9 @@
 
 namespace h5zarr {
 
-bool is_document_name(std::string_view name) { return std::ranges::find(document_names, name) != document_names.end(); }
+bool declares_node(std::string_view name) {
+    return std::ranges::find(node_declaring_names, name) != node_declaring_names.end();
+}
 
 bool is_valid_key(std::string_view key) {
     if (key.find('\0') != std::string_view::npos) return false;
@@ -37,12 +39,10 @@ void check_move(const std::string& from, const std::string& to) {
     }
 }
 
-std::string parent_of(std::string_view key) {
+std::string_view parent_view(std::string_view key) {
     const std::size_t slash = key.rfind('/');
-    return std::string(key.substr(0, slash == std::string_view::npos ? 0 : slash));
+    return key.substr(0, slash == std::string_view::npos ? 0 : slash);
 }
-
-std::string last_name_of(std::string_view key) { return std::string(key.substr(key.rfind('/') + 1)); }
 
 Range resolve_range(const Get& request, std::uint64_t size) {
     const Range& asked = request.range;

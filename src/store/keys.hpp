@@ -9,9 +9,10 @@
 namespace h5zarr {
 
 /// The names of the keys that make a folder a node.
-inline constexpr std::array<const char*, 4> document_names = {".zmetadata", "zarr.json", ".zarray", ".zgroup"};
+inline constexpr std::array<const char*, 4> node_declaring_names = {".zmetadata", "zarr.json", ".zarray", ".zgroup"};
 
-bool is_document_name(std::string_view name);
+/// Whether a key's last name is one of those.
+bool declares_node(std::string_view name);
 
 /// Whether a key stays inside its store: no name in it is empty, "." or "..", or holds a NUL.
 bool is_valid_key(std::string_view key);
@@ -22,8 +23,11 @@ void check_folder(const std::string& folder);
 void check_move(const std::string& from, const std::string& to);
 
 /// What comes before the last slash; "" where there is none.
-std::string parent_of(std::string_view key);
-std::string last_name_of(std::string_view key);
+std::string_view parent_view(std::string_view key);
+inline std::string parent_of(std::string_view key) { return std::string(parent_view(key)); }
+/// What comes after the last slash.
+inline std::string_view last_name_view(std::string_view key) { return key.substr(key.rfind('/') + 1); }
+inline std::string last_name_of(std::string_view key) { return std::string(last_name_view(key)); }
 /// What the keys in a folder start with.
 inline std::string as_prefix(const std::string& folder) { return folder.empty() ? folder : folder + '/'; }
 

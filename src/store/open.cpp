@@ -8,6 +8,7 @@
 #include "store/http/credentials.hpp"
 #include "store/http/http_store.hpp"
 #include "store/local/local_store.hpp"
+#include "store/read_only_store.hpp"
 #include "store/s3/s3_store.hpp"
 #include "store/url.hpp"
 #include "store/zip/zip_store.hpp"
@@ -38,7 +39,9 @@ std::shared_ptr<Store> open_plain_store(const std::string& name, const Options& 
     if (const auto path = local_path(name)) {
         const std::string file = path->substr(0, path->find_last_not_of('/') + 1);
         std::error_code absent;
-        if (is_zip_name(file) && !std::filesystem::is_directory(file, absent)) return open_zip_store(file);
+        if (is_zip_name(file) && !std::filesystem::is_directory(file, absent)) {
+            return refusing_changes(open_zip_store(file), "a zip store is read-only; write a folder and zip that");
+        }
         return open_local_store(*path, options);
     }
     const Url url = Url::parse(name).value_or(Url{});

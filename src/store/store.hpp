@@ -15,7 +15,8 @@
 
 namespace h5zarr {
 
-/// Names one state of a key (an ETag, or a file's identity). Empty where the store cannot tell.
+/// Names one state of a key (an ETag, or a file's identity). Two equal versions mean the same value. An empty one means
+/// that the store cannot tell, and must not be compared.
 using Version = std::string;
 
 inline constexpr std::uint64_t no_size_limit = std::numeric_limits<std::uint64_t>::max();
@@ -59,19 +60,26 @@ struct Entry {
     std::string name;  ///< relative to the listed folder
     bool is_folder = false;
     std::uint64_t size = 0;     ///< of a key, in a deep listing
+    Version version{};          ///< of a key, in a deep listing, and in any other that gets it at no cost
     bool is_link = false;       ///< in `list_for_erase`: a symbolic link, which may stand for a key or a folder
     bool is_protected = false;  ///< in `list_for_erase`: it or its folder is write-protected
 };
 
-/// Shows other writers that this process is at work, until it is destroyed or the process ends.
+/// Tells other writers that this process is changing an array, until the lease is destroyed or the process ends.
 class Lease {
 public:
     virtual ~Lease() = default;
-    /// Throws where others may have taken this process for dead, as after a long pause.
+    /// Throws where other writers may have presumed this process dead and removed its lease, as after a long pause.
     virtual void check() = 0;
 };
 
-/// The lease that a move holds in both its folders, where it is a copy and then a delete.
+/// The lease of a store that has no other writer to tell.
+class SoleWriterLease final : public Lease {
+public:
+    void check() override {}
+};
+
+/// The name of the lease that a move holds in its source and its target, on a store that moves by copying.
 inline constexpr const char* moving_lease = "_h5zarr_moving";
 
 /// Who else has a lease of some name.
@@ -83,14 +91,13 @@ struct LeaseHolders {
 /// Keys and their values. A key is a relative path with '/' between names; a folder is written the same way, with
 /// no trailing slash, and "" is the root. Any thread may call any method, but no callback may call one that waits.
 /// "Not found" is an empty optional; every other failure throws an Error that names the key.
-class Store : public std::enable_shared_from_this<Store> {
+///
+/// Every method here and in Store is pure, so that a wrapper which forgets one does not compile.
+class ReadableStore {
 public:
     using GetDone = std::function<void(std::optional<Value>, std::exception_ptr)>;
-    using PutDone = std::function<void(std::exception_ptr)>;
-    /// Given the current value, returns the new one, or nothing to leave it. It may be called more than once.
-    using Merge = std::function<std::optional<Buffer>(std::optional<Buffer>)>;
 
-    virtual ~Store() = default;
+    virtual ~ReadableStore() = default;
 
     /// The store's path or URL, without secrets.
     [[nodiscard]] virtual std::string name() const = 0;
@@ -102,38 +109,42 @@ public:
     virtual void get_async(Get request, GetDone done) = 0;
     /// Null where the key is absent. On a remote store this fetches the whole value.
     virtual std::unique_ptr<Snapshot> snapshot(const std::string& key) = 0;
-
     /// A key's version alone; nothing where it is absent. On a local store this is one system call.
-    virtual std::optional<Version> version(const std::string& key) {
-        const std::optional<Value> value = get({key, {0, 0}});
-        return value ? std::optional(value->version) : std::nullopt;
-    }
+    virtual std::optional<Version> version(const std::string& key) = 0;
+
+    /// What is directly in a folder; nothing if it is absent. Throws Fault::cannot_list on a host with no listing.
+    virtual std::vector<Entry> list(const std::string& folder) = 0;
+    /// Every key below a folder, with its size and version.
+    virtual std::vector<Entry> list_deep(const std::string& folder) = 0;
+};
+
+/// A store that can also be changed. Each put gives the version of the value that it stored.
+class Store : public ReadableStore, public std::enable_shared_from_this<Store> {
+public:
+    using PutDone = std::function<void(Version, std::exception_ptr)>;
+    /// Given the current value, returns the new one, or nothing to leave it. It may be called more than once.
+    using Merge = std::function<std::optional<Buffer>(std::optional<Buffer>)>;
 
     /// Called once, before the first change to a store that is opened or created to write. Throws where the store is
     /// write-protected, or takes one writer at a time and has another.
-    virtual void begin_writing() {}
-    /// This store, in which the keys below `folder` stay in the folder that is there now, wherever it is moved. A
-    /// write never makes that folder again. Throws Fault::not_found where it is absent. A remote store cannot hold a
-    /// folder, and returns itself.
-    virtual std::shared_ptr<Store> hold_folder(const std::string& /*folder*/) { return shared_from_this(); }
+    virtual void begin_writing() = 0;
+    /// A view of this store in which the keys below `folder` stay in the folder that is there now, wherever it is
+    /// moved. A write never makes that folder again. Throws Fault::not_found where it is absent. A remote store cannot
+    /// hold a folder, and returns itself.
+    virtual std::shared_ptr<Store> hold_folder(const std::string& folder) = 0;
     /// Any number of writers may hold a lease of one name, which is a key in an array's folder. Once this returns,
-    /// `lease_holders` tells every other open of the store. Leases that were given back leave no key.
-    virtual std::unique_ptr<Lease> take_lease(const std::string& /*name*/) {
-        struct Alone final : Lease {
-            void check() override {}
-        };
-        return std::make_unique<Alone>();
-    }
+    /// `lease_holders` tells every other open of the store. A released lease leaves no key.
+    virtual std::unique_ptr<Lease> take_lease(const std::string& name) = 0;
     /// Leases that this store object took do not count. A remote store may wait some seconds to tell.
-    virtual LeaseHolders lease_holders(const std::string& /*name*/) { return {}; }
+    virtual LeaseHolders lease_holders(const std::string& name) = 0;
 
     /// Replaces a key atomically, and never in the middle of another writer's `update`.
-    virtual void put(const std::string& key, ByteView bytes) = 0;
+    virtual Version put(const std::string& key, ByteView bytes) = 0;
     virtual void put_async(std::string key, Buffer bytes, PutDone done) = 0;
-    /// Stores a key only if it is absent. False if it was there.
-    virtual bool put_new(const std::string& key, ByteView bytes) = 0;
-    /// Reads, merges and replaces a key as one step, under a lock or a conditional put.
-    virtual void update(const std::string& key, const Merge& merge) = 0;
+    /// Stores a key only if it is absent. Nothing if it was there.
+    virtual std::optional<Version> put_new(const std::string& key, ByteView bytes) = 0;
+    /// Reads, merges and replaces a key as one step, under a lock or a conditional put. Nothing if `merge` left it.
+    virtual std::optional<Version> update(const std::string& key, const Merge& merge) = 0;
 
     /// Deletes keys. An absent one is no error.
     virtual void erase(std::span<const std::string> keys) = 0;
@@ -145,13 +156,9 @@ public:
     /// where it leaves documents in both; after any other failure, either `from` or `to` is whole and the other has no
     /// document.
     virtual void rename(const std::string& from, const std::string& to) = 0;
-
-    /// What is directly in a folder; nothing if it is absent. Throws Fault::cannot_list on a host with no listing.
-    virtual std::vector<Entry> list(const std::string& folder) = 0;
-    /// Every key below a folder, with its size.
-    virtual std::vector<Entry> list_deep(const std::string& folder) = 0;
-    /// Every key that `erase_folder` would delete. No symbolic link is followed, and sizes may be left out.
-    virtual std::vector<Entry> list_for_erase(const std::string& folder) { return list_deep(folder); }
+    /// Every key that `erase_folder` would delete. No symbolic link is followed, and sizes and versions may be left
+    /// out.
+    virtual std::vector<Entry> list_for_erase(const std::string& folder) = 0;
 
     /// Called at flush and close. With `sync=on`, returns once all that was written would survive a power loss.
     virtual void sync() = 0;

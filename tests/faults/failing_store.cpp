@@ -1,9 +1,9 @@
 // The linker sends the connector's calls of open_store here, so that each store is wrapped in one that numbers its
 // calls and fails the chosen ones. places.py controls it through the C functions at the end.
-#include <mutex>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/mutex.hpp"
 #include "h5zarr.h"
 #include "store/store.hpp"
 
@@ -16,7 +16,7 @@ enum class Verdict : std::uint8_t { pass, fail_before, fail_after };
 class Schedule {
 public:
     void arm(int first, int count, bool takes_effect) {
-        const std::scoped_lock lock(mutex_);
+        const MutexLock lock(mutex_);
         first_ = first;
         left_ = count;
         takes_effect_ = takes_effect;
@@ -25,18 +25,18 @@ public:
     }
 
     void set_counting(bool is_counting) {
-        const std::scoped_lock lock(mutex_);
+        const MutexLock lock(mutex_);
         is_counting_ = is_counting;
     }
 
     std::string take_log(bool ends_outage) {
-        const std::scoped_lock lock(mutex_);
+        const MutexLock lock(mutex_);
         if (ends_outage && next_ > first_) left_ = 0;
         return std::exchange(log_, {});
     }
 
     Verdict judge(const std::string& call) {
-        const std::scoped_lock lock(mutex_);
+        const MutexLock lock(mutex_);
         if (!is_counting_) return Verdict::pass;
         const int number = next_++;
         const bool fails = number >= first_ && left_ > 0;
@@ -47,13 +47,13 @@ public:
     }
 
 private:
-    std::mutex mutex_;  // guards all below
-    int first_ = 0;
-    int left_ = 0;
-    int next_ = 0;
-    bool takes_effect_ = false;
-    bool is_counting_ = false;
-    std::string log_;
+    Mutex mutex_;
+    int first_ GUARDED_BY(mutex_) = 0;
+    int left_ GUARDED_BY(mutex_) = 0;
+    int next_ GUARDED_BY(mutex_) = 0;
+    bool takes_effect_ GUARDED_BY(mutex_) = false;
+    bool is_counting_ GUARDED_BY(mutex_) = false;
+    std::string log_ GUARDED_BY(mutex_);
 };
 
 /// Never destroyed, since stores are flushed at exit.
@@ -104,7 +104,6 @@ private:
     std::string name_;
 };
 
-/// Overrides every virtual method of Store, those with a default too.
 class FailingStore final : public Store {
 public:
     explicit FailingStore(std::shared_ptr<Store> inner) : inner_(std::move(inner)) {}
@@ -152,31 +151,31 @@ public:
         return attempt("lease_holders", name, [&] { return inner_->lease_holders(name); });
     }
 
-    void put(const std::string& key, ByteView bytes) override {
-        attempt("put", key, [&] { inner_->put(key, bytes); });
+    Version put(const std::string& key, ByteView bytes) override {
+        return attempt("put", key, [&] { return inner_->put(key, bytes); });
     }
 
     void put_async(std::string key, Buffer bytes, PutDone done) override {
         const std::string call = describe("put", key);
         const Verdict verdict = schedule().judge(call);
         if (verdict != Verdict::pass) {
-            done = [report = std::move(done), call](const std::exception_ptr&) {
-                report(std::make_exception_ptr(injected(call)));
+            done = [report = std::move(done), call](const Version&, const std::exception_ptr&) {
+                report({}, std::make_exception_ptr(injected(call)));
             };
         }
         if (verdict == Verdict::fail_before) {
-            done(nullptr);
+            done({}, nullptr);
         } else {
             inner_->put_async(std::move(key), std::move(bytes), std::move(done));
         }
     }
 
-    bool put_new(const std::string& key, ByteView bytes) override {
+    std::optional<Version> put_new(const std::string& key, ByteView bytes) override {
         return attempt("put_new", key, [&] { return inner_->put_new(key, bytes); });
     }
 
-    void update(const std::string& key, const Merge& merge) override {
-        attempt("update", key, [&] { inner_->update(key, merge); });
+    std::optional<Version> update(const std::string& key, const Merge& merge) override {
+        return attempt("update", key, [&] { return inner_->update(key, merge); });
     }
 
     void erase(std::span<const std::string> keys) override {

@@ -96,30 +96,30 @@ std::unique_ptr<Snapshot> WatchedStore::snapshot(const std::string& key) {
     return held;
 }
 
-void WatchedStore::put(const std::string& key, ByteView bytes) {
+Version WatchedStore::put(const std::string& key, ByteView bytes) {
     before(StoreCall::put, key);
     traffic_->written += bytes.size();
-    inner_->put(key, bytes);
+    return inner_->put(key, bytes);
 }
 
 void WatchedStore::put_async(std::string key, Buffer bytes, PutDone done) {
     if (const auto refusal = try_before(StoreCall::put, key)) {
-        done(refusal);
+        done({}, refusal);
         return;
     }
     traffic_->written += bytes.size();
     inner_->put_async(std::move(key), std::move(bytes), std::move(done));
 }
 
-bool WatchedStore::put_new(const std::string& key, ByteView bytes) {
+std::optional<Version> WatchedStore::put_new(const std::string& key, ByteView bytes) {
     before(StoreCall::put, key);
     traffic_->written += bytes.size();
     return inner_->put_new(key, bytes);
 }
 
-void WatchedStore::update(const std::string& key, const Merge& merge) {
+std::optional<Version> WatchedStore::update(const std::string& key, const Merge& merge) {
     before(StoreCall::update, key);
-    inner_->update(key, [&](std::optional<Buffer> current) {
+    return inner_->update(key, [&](std::optional<Buffer> current) {
         if (current) traffic_->read += current->size();
         auto next = merge(std::move(current));
         if (next) traffic_->written += next->size();

@@ -34,6 +34,12 @@ public:
         if (has_document("") || !try_list("", false).value_or(std::vector<Entry>()).empty()) lock_->hold();
     }
 
+    // The lock keeps every other writer out, so there is nobody to tell of a lease.
+    std::unique_ptr<Lease> take_lease(const std::string& /*name*/) override {
+        return std::make_unique<SoleWriterLease>();
+    }
+    LeaseHolders lease_holders(const std::string& /*name*/) override { return {}; }
+
     std::vector<Entry> list(const std::string& folder) override {
         check_folder(folder);
         if (const int refusal = listing_refusal_) refuse_listing(folder, refusal);
@@ -56,7 +62,8 @@ public:
                 const std::string path = join_key(parent, entry.name);
                 if (entry.is_folder) next_level.push_back(path);
                 if (entry.is_folder && has_none_below) without_dotted_keys.insert(path);
-                if (!entry.is_folder) keys.push_back({path.substr(as_prefix(folder).size()), false, entry.size});
+                if (!entry.is_folder)
+                    keys.push_back({path.substr(as_prefix(folder).size()), false, entry.size, entry.version});
             }
         };
         add(folder, list(folder));
@@ -144,7 +151,8 @@ private:
             if (response.is({status::not_found, status::forbidden})) return;
             http_->require(request, response);
             const std::uint64_t size = leading_number(response.header("content-length")).value_or(0);
-            keys.push_back({last_name_of(request.target.key), false, size});
+            keys.push_back({last_name_of(request.target.key), false, size,
+                            version_of_etag(response.header("etag"), response.header("last-modified"))});
         };
         http_->exchange_each(std::vector<std::string>(dotted_keys.begin(), dotted_keys.end()), head, add);
         return keys;
@@ -185,7 +193,7 @@ private:
 
     bool has_document(const std::string& folder) {
         return exists(join_key(folder, "zarr.json")) ||
-               std::ranges::any_of(dotted_keys_in(folder), is_document_name, &Entry::name);
+               std::ranges::any_of(dotted_keys_in(folder), declares_node, &Entry::name);
     }
 
     std::shared_ptr<HttpService> http_;

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "store/keys.hpp"
+#include "store/remote/reader.hpp"
 #include "store/remote/xml.hpp"
 #include "store/url.hpp"
 
@@ -19,8 +20,9 @@ std::string path_of_href(std::string_view href) {
 }  // namespace
 
 Request propfind_request(const std::string& folder) {
-    constexpr std::string_view wanted = R"(<?xml version="1.0" encoding="utf-8"?><propfind xmlns="DAV:">)"
-                                        "<prop><resourcetype/><getcontentlength/></prop></propfind>";
+    constexpr std::string_view wanted =
+        R"(<?xml version="1.0" encoding="utf-8"?><propfind xmlns="DAV:">)"
+        "<prop><resourcetype/><getcontentlength/><getetag/><getlastmodified/></prop></propfind>";
     return {.method = "PROPFIND",
             .target = Get{.key = as_prefix(folder), .size_limit = listing_size_limit},
             .headers = {"Depth: 1", "Content-Type: application/xml"},
@@ -36,7 +38,9 @@ std::vector<Entry> parse_propfind(const Request& request, const Response& respon
     for (const pugi::xml_node& item : document.document_element()) {
         if (!is_named(item, "response")) continue;
         found.push_back({path_of_href(find_named(item, "href").child_value()), !find_named(item, "collection").empty(),
-                         find_named(item, "getcontentlength").text().as_ullong()});
+                         find_named(item, "getcontentlength").text().as_ullong(),
+                         version_of_etag(find_named(item, "getetag").child_value(),
+                                         find_named(item, "getlastmodified").child_value())});
     }
     // Behind a proxy or a redirect the server knows the folder by another path: the shortest in its answer.
     std::string folder = path_of_href(folder_url);
@@ -47,7 +51,8 @@ std::vector<Entry> parse_propfind(const Request& request, const Response& respon
     std::vector<Entry> entries;
     for (const Entry& entry : found) {
         std::string name = last_name_of(entry.name);
-        if (is_inside(entry) && is_valid_key(name)) entries.push_back({std::move(name), entry.is_folder, entry.size});
+        if (is_inside(entry) && is_valid_key(name))
+            entries.push_back({std::move(name), entry.is_folder, entry.size, entry.version});
     }
     return entries;
 }

@@ -16,7 +16,7 @@ namespace {
 std::string trash_name(const std::string& owner = "trash") { return concat(temporary_prefix, owner); }
 
 bool is_member(int parent, const FolderItem& item) {
-    return item.type != DT_REG && std::ranges::any_of(document_names, [&](const char* document) {
+    return item.type != DT_REG && std::ranges::any_of(node_declaring_names, [&](const char* document) {
                return ::faccessat(parent, join_key(item.name, document).c_str(), F_OK, 0) == 0;
            });
 }
@@ -29,11 +29,11 @@ int remove_contents(int folder) {
     std::optional<std::vector<FolderItem>> items = read_items(folder, ".");
     if (!items) return was_absent() ? 0 : errno;
     const auto rest = std::ranges::partition(*items, [&](const FolderItem& item) { return is_member(folder, item); });
-    std::ranges::partition(rest, is_document_name, &FolderItem::name);
+    std::ranges::partition(rest, declares_node, &FolderItem::name);
     int failure = 0;
     for (const FolderItem& item : *items) {
         const int cause = remove_tree(folder, item.name);
-        if (cause != 0 && is_document_name(item.name)) return cause;
+        if (cause != 0 && declares_node(item.name)) return cause;
         if (cause != 0) failure = cause;
     }
     return failure;

@@ -56,10 +56,6 @@ std::unique_ptr<KeyFile> KeyFile::open(int folder, const char* path, int access,
     }
 }
 
-Version KeyFile::version() const {
-    return file_version(status_.st_ino, size(), status_.st_mtim.tv_sec, status_.st_mtim.tv_nsec);
-}
-
 void KeyFile::read(std::span<const Scatter> parts) const {
     // Reading a gap of up to a page into a sink is cheaper than another system call.
     std::array<std::byte, 4096> sink;

@@ -22,6 +22,10 @@ inline constexpr int stale_retries = 20;
 
 /// The version of a key whose file has this inode, size and time of modification.
 Version file_version(std::uint64_t inode, std::uint64_t size, std::int64_t seconds, std::int64_t nanoseconds);
+inline Version file_version(const struct stat& status) {
+    return file_version(status.st_ino, static_cast<std::uint64_t>(status.st_size), status.st_mtim.tv_sec,
+                        status.st_mtim.tv_nsec);
+}
 
 /// The open file of a key. Writers replace files and never change one, so it is a snapshot.
 class KeyFile final : public Snapshot {
@@ -34,7 +38,7 @@ public:
         : file_(std::move(file)), key_(std::move(key)), status_(status) {}
 
     [[nodiscard]] std::uint64_t size() const override { return static_cast<std::uint64_t>(status_.st_size); }
-    [[nodiscard]] Version version() const override;
+    [[nodiscard]] Version version() const override { return file_version(status_); }
     void read(std::span<const Scatter> parts) const override;
 
     [[nodiscard]] int descriptor() const { return file_.get(); }

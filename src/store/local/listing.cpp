@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "store/local/key_file.hpp"
 
 namespace h5zarr::local {
 namespace {
@@ -44,7 +45,8 @@ void add_tree(const KeyPath& folder, const std::string& prefix, std::vector<ino_
             if (item.type != DT_LNK) continue;
         }
         if (!S_ISDIR(status.st_mode)) {
-            keys.push_back({join_key(prefix, item.name), false, static_cast<std::uint64_t>(status.st_size)});
+            keys.push_back({join_key(prefix, item.name), false, static_cast<std::uint64_t>(status.st_size),
+                            S_ISREG(status.st_mode) ? file_version(status) : Version()});
             continue;
         }
         if (item.type != DT_DIR && std::ranges::find(above, status.st_ino) != above.end()) fail_link_loop(child.key);

@@ -112,8 +112,7 @@ std::optional<Version> LocalStore::version(const std::string& key) {
         ::statx(path->base, path->relative(), AT_STATX_FORCE_SYNC, wanted, &status) == 0 && S_ISREG(status.stx_mode)) {
         return local::file_version(status.stx_ino, status.stx_size, status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec);
     }
-    const auto file = snapshot(key);
-    return file ? std::optional(file->version()) : std::nullopt;
+    return ImmediateStore::version(key);
 }
 
 void LocalStore::begin_writing() {
@@ -151,20 +150,36 @@ LeaseHolders LocalStore::lease_holders(const std::string& name) {
     return path ? local::lease_holders(*path, shared_->lease_owner) : LeaseHolders{};
 }
 
-void LocalStore::put(const std::string& key, ByteView bytes) {
+Version LocalStore::put(const std::string& key, ByteView bytes) {
     const local::KeyPath path = locate_to_write(key);
     local::StagedFile staged(path, bytes, shared_->staging);
     while (!staged.create()) {
-        if (const local::KeyLock lock{path}) return staged.replace(lock);
+        if (const local::KeyLock lock{path}) {
+            staged.replace(lock);
+            break;
+        }
     }
+    return staged.version();
 }
 
-bool LocalStore::put_new(const std::string& key, ByteView bytes) {
+void LocalStore::put_async(std::string key, Buffer bytes, PutDone done) {
+    Version version;
+    std::exception_ptr error;
+    try {
+        version = put(key, bytes.view());
+    } catch (...) {
+        error = std::current_exception();
+    }
+    done(std::move(version), error);
+}
+
+std::optional<Version> LocalStore::put_new(const std::string& key, ByteView bytes) {
     const local::KeyPath path = locate_to_write(key);
-    return local::StagedFile(path, bytes, shared_->staging).create();
+    local::StagedFile staged(path, bytes, shared_->staging);
+    return staged.create() ? std::optional(staged.version()) : std::nullopt;
 }
 
-void LocalStore::update(const std::string& key, const Merge& merge) {
+std::optional<Version> LocalStore::update(const std::string& key, const Merge& merge) {
     check_key(key);
     while (true) {
         std::optional<local::KeyLock> lock;
@@ -177,11 +192,11 @@ void LocalStore::update(const std::string& key, const Merge& merge) {
         }
         const bool exists = current.has_value();
         const std::optional<Buffer> next = merge(std::move(current));
-        if (!next) return;
+        if (!next) return std::nullopt;
         const local::KeyPath path = locate_to_write(key);
         local::StagedFile staged(path, next->view(), shared_->staging);
-        if (exists) return staged.replace(*lock);
-        if (staged.create()) return;
+        if (exists) staged.replace(*lock);
+        if (exists || staged.create()) return staged.version();
     }
 }
 

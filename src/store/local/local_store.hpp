@@ -12,7 +12,7 @@ namespace h5zarr {
 /// A folder on disk, with a file for each key. A value is written aside and then linked or renamed into place, so
 /// readers need no lock; key_lock.hpp says how writers take turns. With `sync=on`, each change is on the disk before
 /// its call returns, which also orders the changes.
-class LocalStore final : public ImmediateStore {
+class LocalStore final : public ImmediateStore<Store> {
 public:
     LocalStore(const std::string& path, local::StagingRules rules);
 
@@ -24,9 +24,10 @@ public:
     std::shared_ptr<Store> hold_folder(const std::string& folder) override;
     std::unique_ptr<Lease> take_lease(const std::string& name) override;
     LeaseHolders lease_holders(const std::string& name) override;
-    void put(const std::string& key, ByteView bytes) override;
-    bool put_new(const std::string& key, ByteView bytes) override;
-    void update(const std::string& key, const Merge& merge) override;
+    Version put(const std::string& key, ByteView bytes) override;
+    void put_async(std::string key, Buffer bytes, PutDone done) override;
+    std::optional<Version> put_new(const std::string& key, ByteView bytes) override;
+    std::optional<Version> update(const std::string& key, const Merge& merge) override;
     void erase(std::span<const std::string> keys) override;
     void erase_folder(const std::string& folder) override;
     void rename(const std::string& from, const std::string& to) override;

@@ -26,10 +26,13 @@ auto microseconds_of(const timespec& time) {
     return std::tuple(time.tv_sec, time.tv_nsec / nanoseconds_per_microsecond);
 }
 
-void stamp_file(int file, long mark) {
+/// Sets a file's time to now, with `mark` as its last digits. Returns the version that the file then has.
+Version stamp_file(int file, long mark) {
     std::array<timespec, 2> times{{{0, UTIME_OMIT}, clock_now()}};
     times[1].tv_nsec += mark - times[1].tv_nsec % nanoseconds_per_microsecond;
     ::futimens(file, times.data());
+    struct stat status{};  // the file system may have rounded the time
+    return ::fstat(file, &status) == 0 ? file_version(status) : Version();
 }
 
 /// Whether the last call failed because the file system lacks it. One with no hard links says EPERM.
@@ -108,7 +111,7 @@ void StagedFile::write() {
         if (count < 0 && errno != EINTR) fail_system("write", path_.key);
         if (count > 0) left = left.subspan(static_cast<std::size_t>(count));
     }
-    stamp_file(file_.get(), new_key_mark);
+    version_ = stamp_file(file_.get(), new_key_mark);
     if (staging_.syncs_all() && ::fsync(file_.get()) != 0) fail_system("sync", path_.key);
     // NFS reports a full disk only at the close.
     if (!temporary_.empty() && ::close(file_.release()) != 0) fail_system("write", path_.key);
@@ -171,7 +174,7 @@ void StagedFile::prepare_to_replace(const KeyFile& old) {
     const int file = named ? named.get() : file_.get();
     const bool is_old = staging_.predates_open(old.status());
     const bool must_sync = is_old && staging_.syncs_replacements();
-    if (is_old) stamp_file(file, 0);
+    if (is_old) version_ = stamp_file(file, 0);
     copy_permissions(old, file);
     // A mount that cannot sync has nothing to wait for.
     if (must_sync && ::fsync(file) != 0 && errno != EINVAL && errno != ENOSYS) fail_system("sync", path_.key);

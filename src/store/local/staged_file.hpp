@@ -53,6 +53,8 @@ public:
     bool create();
     /// Takes the place of the locked key, and its permissions.
     void replace(const KeyLock& lock);
+    /// The version that the key has once this file is in place.
+    [[nodiscard]] const Version& version() const { return version_; }
 
 private:
     void write();
@@ -65,7 +67,8 @@ private:
     const KeyPath& path_;
     ByteView bytes_;
     Staging& staging_;
-    Descriptor file_;        ///< open only while the file has no name
+    Descriptor file_;  ///< open only while the file has no name
+    Version version_;
     std::string temporary_;  ///< its name from the base, if it has one
 };
 

@@ -16,20 +16,18 @@ constexpr unsigned most_range_attempts = 3;
 
 bool has_value(const Response& response) { return response.is({status::ok, status::partial_content}); }
 
-/// nginx's ETag is only the time in seconds and the size, in hexadecimal.
-bool is_made_of_time(const Response& response) {
-    std::array<char, 20> digits{};
-    const std::time_t changed = curl_getdate(response.header("last-modified").c_str(), nullptr);
-    std::to_chars(digits.begin(), digits.end() - 1, changed, 16);
-    return response.header("etag").starts_with(concat('"', digits.data(), '-'));
-}
-
 }  // namespace
 
+Version version_of_etag(const std::string& etag, const std::string& last_modified) {
+    // nginx's ETag is only the time in seconds and the size, in hexadecimal.
+    std::array<char, 20> seconds{};
+    std::to_chars(seconds.begin(), seconds.end() - 1, curl_getdate(last_modified.c_str(), nullptr), 16);
+    return etag.starts_with("W/") || etag.starts_with(concat('"', seconds.data(), '-')) ? Version() : etag;
+}
+
 Version version_of(const Response& response) {
-    std::string tag = response.header("etag");
-    const bool is_weak = tag.starts_with("W/");
-    if (!tag.empty() && !is_weak && !is_made_of_time(response)) return tag;
+    const std::string tag = response.header("etag");
+    if (Version version = version_of_etag(tag, response.header("last-modified")); !version.empty()) return version;
     // Times have whole seconds, so a key that has just changed can change again and keep its time.
     if (response.age().value_or(std::chrono::seconds(0)) < std::chrono::seconds(2)) return {};
     return concat(tag, ' ', response.header("last-modified"), ' ', response.total_size.value_or(0));

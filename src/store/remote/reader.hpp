@@ -38,7 +38,10 @@ private:
     std::string present_key_;  ///< the one nearest the root; under `fork_gate`
 };
 
-/// Names the state of the key that a response is from; empty where its headers could fit a later state too.
+/// An ETag as a version; empty where the ETag is weak, or could stay the same when the key changes.
+Version version_of_etag(const std::string& etag, const std::string& last_modified);
+/// The version of the key that a response is from, by its ETag or else its time. Empty where those could fit a later
+/// value too.
 Version version_of(const Response& response);
 
 }  // namespace h5zarr::remote

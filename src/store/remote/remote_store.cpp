@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "base/per_process.hpp"
-#include "store/immediate_store.hpp"
 #include "store/keys.hpp"
+#include "store/memory_snapshot.hpp"
 #include "store/url.hpp"
 
 namespace h5zarr::remote {
@@ -32,6 +32,9 @@ std::optional<Value> value_of(const Service& service, const Request& request, Re
     Version version = version_of(response);
     return Value{std::move(response.body), std::move(version), response.total_size.value_or(0)};
 }
+
+/// Empty where the answer was lost, or has no ETag, as nginx's and Apache's have not.
+Version version_stored_by(const Response& put) { return put.succeeded() ? version_of(put) : Version(); }
 
 Request put_request(const std::string& key, ByteView bytes) {
     check_key(key);
@@ -64,7 +67,7 @@ private:
     std::string key_;
 };
 
-bool is_document_key(const Entry& key) { return is_document_name(last_name_of(key.name)); }
+bool is_document_key(const Entry& key) { return declares_node(last_name_of(key.name)); }
 
 }  // namespace
 
@@ -117,14 +120,23 @@ std::optional<Response> RemoteStore::read_uncached(const char* method, const std
 
 bool RemoteStore::exists(const std::string& key) { return read_uncached("HEAD", key).has_value(); }
 
-std::unique_ptr<Snapshot> RemoteStore::snapshot(const std::string& key) { return snapshot_of(key, get({key})); }
+std::unique_ptr<Snapshot> RemoteStore::snapshot(const std::string& key) {
+    std::optional<Value> value = get({key});
+    return value ? std::make_unique<MemorySnapshot>(key, std::move(*value)) : nullptr;
+}
 
-void RemoteStore::put(const std::string& key, ByteView bytes) {
+std::optional<Version> RemoteStore::version(const std::string& key) {
+    const std::optional<Value> value = get({key, {0, 0}});
+    return value ? std::optional(value->version) : std::nullopt;
+}
+
+Version RemoteStore::put(const std::string& key, ByteView bytes) {
     const Request request = put_request(key, bytes);
     before_change();
     const Response response = service_->exchange(request);
     if (!response.error || !is_known_to_have_landed(request, "")) service_->require(request, response);
     reader_->note_present(key);
+    return version_stored_by(response);
 }
 
 void RemoteStore::put_async(std::string key, Buffer bytes, PutDone done) {
@@ -133,13 +145,13 @@ void RemoteStore::put_async(std::string key, Buffer bytes, PutDone done) {
         request = put_request(key, {});
         before_change();
     } catch (const Error&) {
-        done(std::current_exception());
+        done({}, std::current_exception());
         return;
     }
     const Request subject = request;
     request.own_body(std::move(bytes));
     service_->send(std::move(request), [service = service_, subject, done = std::move(done)](const Response& response) {
-        done(response.succeeded() ? nullptr : service->failure(subject, response));
+        done(version_stored_by(response), response.succeeded() ? nullptr : service->failure(subject, response));
     });
 }
 
@@ -159,11 +171,9 @@ bool RemoteStore::is_known_to_have_landed(const Request& put, const std::string&
     }
 }
 
-bool RemoteStore::replace(const std::string& key, ByteView bytes, const std::optional<Response>& current) {
-    if (conditions_ == Conditions::none) {
-        put(key, bytes);
-        return true;
-    }
+std::optional<Version> RemoteStore::replace(const std::string& key, ByteView bytes,
+                                            const std::optional<Response>& current) {
+    if (conditions_ == Conditions::none) return put(key, bytes);
     Request request = put_request(key, bytes);
     const std::string etag = current ? current->header("etag") : "";
     if (current && etag.empty()) {
@@ -178,23 +188,25 @@ bool RemoteStore::replace(const std::string& key, ByteView bytes, const std::opt
     const Response response = service_->exchange(request);
     if (response.succeeded()) {
         reader_->note_present(key);
-        return true;
+        return version_stored_by(response);
     }
     if (response.status == status::precondition_failed || (current && service_->is_absent(response))) {
-        return response.was_retried && has_landed(request, id);  // our own first attempt may have broken the condition
+        // Our own first attempt may have broken the condition.
+        return response.was_retried && has_landed(request, id) ? std::optional(Version()) : std::nullopt;
     }
     if (!response.is_in_doubt() || !is_known_to_have_landed(request, id)) service_->require(request, response);
-    return true;
+    return Version();
 }
 
-bool RemoteStore::put_new(const std::string& key, ByteView bytes) {
+std::optional<Version> RemoteStore::put_new(const std::string& key, ByteView bytes) {
     check_key(key);
     before_change();
     const KeyTurn turn(join_key(name_, key));
-    return (conditions_ != Conditions::none || !exists(key)) && replace(key, bytes, std::nullopt);
+    if (conditions_ == Conditions::none && exists(key)) return std::nullopt;
+    return replace(key, bytes, std::nullopt);
 }
 
-void RemoteStore::update(const std::string& key, const Merge& merge) {
+std::optional<Version> RemoteStore::update(const std::string& key, const Merge& merge) {
     constexpr int most_rounds = 200;
     check_key(key);
     before_change();
@@ -202,7 +214,8 @@ void RemoteStore::update(const std::string& key, const Merge& merge) {
     for (int round = 0; round < most_rounds; ++round) {
         std::optional<Response> current = read_uncached("GET", key);
         const auto next = merge(current ? std::optional(std::move(current->body)) : std::nullopt);
-        if (!next || replace(key, next->view(), current)) return;
+        if (!next) return std::nullopt;
+        if (auto version = replace(key, next->view(), current)) return version;
         std::this_thread::sleep_for(jittered(std::chrono::milliseconds(2 << std::min(round, 8))));
     }
     fail(Fault::other, "cannot update '", key, "': other writers changed it first ", most_rounds, " times in a row");

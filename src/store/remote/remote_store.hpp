@@ -31,11 +31,15 @@ public:
     std::optional<Value> get(const Get& request) final;
     void get_async(Get request, GetDone done) final;
     std::unique_ptr<Snapshot> snapshot(const std::string& key) final;
-    void put(const std::string& key, ByteView bytes) final;
+    std::optional<Version> version(const std::string& key) final;
+    std::shared_ptr<Store> hold_folder(const std::string& /*folder*/) final { return shared_from_this(); }
+    Version put(const std::string& key, ByteView bytes) final;
     void put_async(std::string key, Buffer bytes, PutDone done) final;
-    bool put_new(const std::string& key, ByteView bytes) final;
-    void update(const std::string& key, const Merge& merge) final;
+    std::optional<Version> put_new(const std::string& key, ByteView bytes) final;
+    std::optional<Version> update(const std::string& key, const Merge& merge) final;
     void erase(std::span<const std::string> keys) final;
+    std::vector<Entry> list_for_erase(const std::string& folder) final { return list_deep(folder); }
+    /// A server has stored a value durably by the time that it answers.
     void sync() final {}
 
 protected:
@@ -54,8 +58,8 @@ protected:
 private:
     /// The answer for a key as it is now, past any cache; nothing where it is absent.
     std::optional<Response> read_uncached(const char* method, const std::string& key);
-    /// Replaces a key that is as `current` says. False where it no longer is.
-    bool replace(const std::string& key, ByteView bytes, const std::optional<Response>& current);
+    /// Replaces a key that is as `current` says. Nothing where it no longer is.
+    std::optional<Version> replace(const std::string& key, ByteView bytes, const std::optional<Response>& current);
     /// Whether a put whose answer was lost took effect, by reading the key back.
     bool has_landed(const Request& put, const std::string& write_id);
     /// The same, but false where the key cannot be read.

@@ -141,7 +141,7 @@ std::unique_ptr<Lease> Leases::take(const std::string& name) {
 }
 
 std::vector<Leases::Suspect> Leases::find_suspects(const std::string& name) {
-    std::vector<Object> objects;
+    std::vector<Entry> objects;
     try {
         objects = list_objects(*s3_, name, true);
     } catch (const Error& error) {
@@ -151,7 +151,7 @@ std::vector<Leases::Suspect> Leases::find_suspects(const std::string& name) {
     }
     const std::scoped_lock gate(fork_gate());
     std::vector<Suspect> suspects;
-    for (const Object& object : objects) {
+    for (const Entry& object : objects) {
         if (!object.name.starts_with(writer_prefix) || object.name.find('/') != std::string::npos) continue;
         const std::string rest = object.name.substr(std::string_view(writer_prefix).size());
         if (!rest.starts_with(own_id()))

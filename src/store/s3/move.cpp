@@ -19,7 +19,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-bool names_node(const std::string& name) { return is_document_name(last_name_of(name)); }
+bool names_node(const std::string& name) { return declares_node(last_name_of(name)); }
 
 /// When a key is copied: 0 for a chunk; then, level by level, attributes and consolidated metadata, and documents.
 std::ptrdiff_t copy_rank(const std::string& name) {
@@ -36,7 +36,7 @@ public:
 
     void run() {
         list_source();
-        if (std::ranges::none_of(source_, [](const Object& o) { return !is_writer_path(o.name, o.is_folder); })) {
+        if (std::ranges::none_of(source_, [](const Entry& o) { return !is_writer_path(o.name, o.is_folder); })) {
             fail(Fault::not_found, "cannot move '", from_, "': it does not exist");
         }
         const std::unique_ptr<Lease> on_target = store_.take_lease(lease_in(to_));
@@ -96,15 +96,15 @@ private:
 
     /// Copies each key of the last listing that is not yet copied as it is there.
     void copy_changes() {
-        std::map<std::ptrdiff_t, std::vector<const Object*>> waves;
-        for (const Object& object : source_) {
+        std::map<std::ptrdiff_t, std::vector<const Entry*>> waves;
+        for (const Entry& object : source_) {
             const auto copy = copied_.find(object.name);
             const bool is_copied = copy != copied_.end() && copy->second == state_of(object);
             if (is_store_key(object) && !is_copied) waves[copy_rank(object.name)].push_back(&object);
         }
         for (const auto& [rank, objects] : waves) {
             Names names;
-            for (const Object* object : objects) {
+            for (const Entry* object : objects) {
                 // A key counts as copied from when it may be, so that it is taken back too.
                 const bool is_first = copied_.insert_or_assign(object->name, state_of(*object)).second;
                 if (is_first && rank > 0 && parent_of(object->name).empty()) {
@@ -117,7 +117,7 @@ private:
         }
     }
 
-    static std::string state_of(const Object& object) { return concat(object.size, ' ', object.etag); }
+    static std::string state_of(const Entry& object) { return concat(object.size, ' ', object.version); }
 
     /// Copies one of the top documents only if the target lacks it, which not every service's copy can do.
     void claim_key(const std::string& name) {
@@ -130,7 +130,7 @@ private:
 
     void require_source_intact() const {
         const auto still_there = std::ranges::count_if(
-            source_, [this](const Object& object) { return !object.is_folder && copied_.contains(object.name); });
+            source_, [this](const Entry& object) { return !object.is_folder && copied_.contains(object.name); });
         if (std::cmp_equal(still_there, copied_.size())) return;
         fail(Fault::other, "cannot move '", from_, "': another writer deleted keys in it meanwhile");
     }
@@ -197,12 +197,12 @@ private:
     void delete_source_chunks() {
         list_source();
         // A top document is a new node's, whose writer has cleared the folder.
-        const auto is_top_document = [](const Object& o) { return names_node(o.name) && parent_of(o.name).empty(); };
+        const auto is_top_document = [](const Entry& o) { return names_node(o.name) && parent_of(o.name).empty(); };
         if (std::ranges::any_of(source_, is_top_document)) return;
         copy_changes();
         Names documents;
         Names rest;
-        for (const Object& object : source_) {
+        for (const Entry& object : source_) {
             const bool is_move_lease = parent_of(object.name) == lease_in("");
             if (!object.is_folder && !is_move_lease)
                 (names_node(object.name) ? documents : rest).push_back(object.name);
@@ -216,7 +216,7 @@ private:
     S3Service& s3_;
     std::string from_;
     std::string to_;
-    std::vector<Object> source_;                 ///< the last listing
+    std::vector<Entry> source_;                  ///< the last listing
     std::map<std::string, std::string> copied_;  ///< by name, the size and ETag that were listed before the copy
 };
 

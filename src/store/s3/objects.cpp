@@ -44,7 +44,7 @@ pugi::xml_document result_of(const S3Service& s3, const Request& request, const 
     return document;
 }
 
-void add_objects(const pugi::xml_node& page, const std::string& prefix, std::vector<Object>& objects) {
+void add_objects(const pugi::xml_node& page, const std::string& prefix, std::vector<Entry>& objects) {
     for (const pugi::xml_node& item : page) {
         const bool is_object = is_named(item, "Contents");
         if (!is_object && !is_named(item, "CommonPrefixes")) continue;
@@ -56,20 +56,20 @@ void add_objects(const pugi::xml_node& page, const std::string& prefix, std::vec
         if (name.ends_with('/')) name.pop_back();
         if (is_own_marker || is_valid_key(name)) {
             objects.push_back(
-                {{std::move(name), is_folder, item.child("Size").text().as_ullong()}, item.child_value("ETag")});
+                {std::move(name), is_folder, item.child("Size").text().as_ullong(), item.child_value("ETag")});
         }
     }
 }
 
 }  // namespace
 
-std::vector<Object> list_objects(S3Service& s3, const std::string& folder, bool deep) {
+std::vector<Entry> list_objects(S3Service& s3, const std::string& folder, bool deep) {
     check_folder(folder);
     const std::string prefix = s3.object_name(as_prefix(folder));
     const std::string query =
         concat(deep ? "" : "delimiter=%2F&", "encoding-type=url&list-type=2&prefix=", percent_encode(prefix));
     Request request{.target = Get{.key = as_prefix(folder), .size_limit = listing_size_limit}, .query = query};
-    std::vector<Object> objects;
+    std::vector<Entry> objects;
     while (true) {
         const Response response = s3.exchange(request);
         if (response.status == status::forbidden && s3_error_code(response) == "AccessDenied") {
@@ -122,9 +122,9 @@ void copy_objects(S3Service& s3, const std::string& from, const std::string& to,
     });
 }
 
-void delete_folder_markers(S3Service& s3, const std::string& folder, std::span<const Object> objects) {
+void delete_folder_markers(S3Service& s3, const std::string& folder, std::span<const Entry> objects) {
     std::vector<std::string> markers;
-    for (const Object& object : objects) {
+    for (const Entry& object : objects) {
         if (!object.is_folder) continue;
         std::string marker = as_prefix(join_key(folder, object.name));
         if (!s3.object_name(marker).empty()) markers.push_back(std::move(marker));

@@ -9,13 +9,9 @@
 
 namespace h5zarr::remote {
 
-struct Object : Entry {
-    std::string etag;
-};
-
 /// All in a folder, writers' keys too. In a deep listing, the folders are the empty objects named "a/" that consoles
 /// make; "" is the folder's own.
-std::vector<Object> list_objects(S3Service& s3, const std::string& folder, bool deep);
+std::vector<Entry> list_objects(S3Service& s3, const std::string& folder, bool deep);
 
 /// Whether an object of a deep listing is one of the store's own keys.
 inline bool is_store_key(const Entry& object) { return !object.is_folder && !is_writer_path(object.name, false); }
@@ -28,6 +24,6 @@ bool delete_batch(S3Service& s3, std::span<const std::string> keys);
 void copy_objects(S3Service& s3, const std::string& from, const std::string& to, std::span<const std::string> names);
 
 /// Deletes the folders among the objects of a deep listing.
-void delete_folder_markers(S3Service& s3, const std::string& folder, std::span<const Object> objects);
+void delete_folder_markers(S3Service& s3, const std::string& folder, std::span<const Entry> objects);
 
 }  // namespace h5zarr::remote

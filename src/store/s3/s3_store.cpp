@@ -28,7 +28,7 @@ public:
 
     std::unique_ptr<Lease> take_lease(const std::string& name) override {
         check_key(name);
-        return is_alone() ? Store::take_lease(name) : leases_.take(name);
+        return is_alone() ? std::make_unique<SoleWriterLease>() : leases_.take(name);
     }
 
     LeaseHolders lease_holders(const std::string& name) override {
@@ -37,8 +37,8 @@ public:
     }
 
     std::vector<Entry> list(const std::string& folder) override {
-        const std::vector<Object> objects = list_objects(s3_, folder, false);
-        for (const Object& object : objects) {
+        const std::vector<Entry> objects = list_objects(s3_, folder, false);
+        for (const Entry& object : objects) {
             if (is_writing_ && folder.empty() && object.name.starts_with(writer_prefix)) leases_.sweep(object.name);
         }
         return entries_of(objects, [](const Entry& entry) {
@@ -51,7 +51,7 @@ public:
     }
 
     void erase_folder(const std::string& folder) override {
-        const std::vector<Object> objects = list_objects(s3_, folder, true);
+        const std::vector<Entry> objects = list_objects(s3_, folder, true);
         erase_in_order(folder, entries_of(objects, [](const Entry& entry) { return !entry.is_folder; }));
         delete_folder_markers(s3_, folder, objects);
     }
@@ -64,7 +64,7 @@ public:
 private:
     [[nodiscard]] bool is_alone() const { return s3_.options().is_only_writer; }
 
-    static std::vector<Entry> entries_of(const std::vector<Object>& objects, bool (*is_wanted)(const Entry&)) {
+    static std::vector<Entry> entries_of(const std::vector<Entry>& objects, bool (*is_wanted)(const Entry&)) {
         std::vector<Entry> entries;
         std::ranges::copy_if(objects, std::back_inserter(entries), is_wanted);
         return entries;

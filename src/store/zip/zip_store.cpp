@@ -11,6 +11,7 @@
 #include "store/immediate_store.hpp"
 #include "store/keys.hpp"
 #include "store/local/key_file.hpp"
+#include "store/memory_snapshot.hpp"
 #include "store/zip/archive.hpp"
 
 namespace h5zarr {
@@ -42,7 +43,7 @@ private:
             Value value{Buffer(size())};
             const Scatter whole{0, value.bytes.span()};
             archive_->read(member_, key_, {&whole, 1});
-            unpacked_ = snapshot_of(key_, std::move(value));
+            unpacked_ = std::make_unique<MemorySnapshot>(key_, std::move(value));
         }
         return *unpacked_;
     }
@@ -59,7 +60,7 @@ private:
 std::string top_folder(const Archive::Members& members) {
     std::set<std::string> nodes;
     for (const auto& [key, member] : members) {
-        if (is_document_name(last_name_of(key))) nodes.insert(parent_of(key));
+        if (declares_node(last_name_of(key))) nodes.insert(parent_of(key));
     }
     if (nodes.empty()) return "";
     const std::string& top = *nodes.begin();
@@ -67,7 +68,7 @@ std::string top_folder(const Archive::Members& members) {
     return std::ranges::all_of(nodes, is_inside) ? top : "";
 }
 
-class ZipStore final : public ImmediateStore {
+class ZipStore final : public ImmediateStore<ReadableStore> {
 public:
     explicit ZipStore(const std::string& path) : path_(std::filesystem::absolute(path)) {
         auto file = local::KeyFile::open(AT_FDCWD, path_.c_str(), O_RDONLY, path_);
@@ -87,22 +88,13 @@ public:
         return std::make_unique<ZipSnapshot>(archive_, found->second, key, version_);
     }
 
-    void put(const std::string& key, ByteView /*bytes*/) override { refuse(key); }
-    bool put_new(const std::string& key, ByteView /*bytes*/) override { refuse(key); }
-    void update(const std::string& key, const Merge& /*merge*/) override { refuse(key); }
-    void erase(std::span<const std::string> keys) override {
-        if (!keys.empty()) refuse(keys.front());
-    }
-    void erase_folder(const std::string& folder) override { refuse(folder); }
-    void rename(const std::string& from, const std::string& /*to*/) override { refuse(from); }
-    void sync() override {}
-
     std::vector<Entry> list(const std::string& folder) override {
         std::vector<Entry> entries;
         for (const Entry& key : list_deep(folder)) {
             const std::size_t slash = key.name.find('/');
             const std::string name = key.name.substr(0, slash);
-            if (entries.empty() || entries.back().name != name) entries.push_back({name, slash != std::string::npos});
+            if (!entries.empty() && entries.back().name == name) continue;
+            entries.push_back(slash == std::string::npos ? key : Entry{name, true});
         }
         return entries;
     }
@@ -112,16 +104,12 @@ public:
         const std::string prefix = as_prefix(join_key(top_, folder));
         std::vector<Entry> keys;
         for (auto at = members_.lower_bound(prefix); at != members_.end() && at->first.starts_with(prefix); ++at) {
-            keys.push_back({at->first.substr(prefix.size()), false, at->second.size});
+            keys.push_back({at->first.substr(prefix.size()), false, at->second.size, version_});
         }
         return keys;
     }
 
 private:
-    [[noreturn]] static void refuse(const std::string& key) {
-        fail(Fault::unsupported, "cannot change '", key, "': a zip store is read-only; write a folder and zip that");
-    }
-
     std::string path_;
     Version version_;
     std::shared_ptr<Archive> archive_;
@@ -131,6 +119,6 @@ private:
 
 }  // namespace
 
-std::shared_ptr<Store> open_zip_store(const std::string& path) { return std::make_shared<ZipStore>(path); }
+std::shared_ptr<ReadableStore> open_zip_store(const std::string& path) { return std::make_shared<ZipStore>(path); }
 
 }  // namespace h5zarr

@@ -7,7 +7,7 @@
 
 namespace h5zarr {
 
-/// A read-only store in a zip file, at its top or under one folder. It is empty where the file is absent.
-std::shared_ptr<Store> open_zip_store(const std::string& path);
+/// A store in a zip file, at its top or under one folder. It is empty where the file is absent.
+std::shared_ptr<ReadableStore> open_zip_store(const std::string& path);
 
 }  // namespace h5zarr

@@ -1,1 +1,1 @@
-h5zarr_engine_test(base options_test.cpp)
+h5zarr_engine_test(base test_options.cpp)

@@ -1,1 +1,1 @@
-h5zarr_engine_test(codec chain_test.cpp codecs_test.cpp)
+h5zarr_engine_test(codec test_chain.cpp test_codecs.cpp)

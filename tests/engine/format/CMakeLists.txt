@@ -1,1 +1,1 @@
-h5zarr_engine_test(format consolidated_test.cpp hierarchy_test.cpp json_test.cpp metadata_test.cpp)
+h5zarr_engine_test(format test_consolidated.cpp test_hierarchy.cpp test_json.cpp test_metadata.cpp)

@@ -1,4 +1,4 @@
-h5zarr_engine_test(store conformance_test.cpp folder_test.cpp lease_test.cpp local_test.cpp names_test.cpp zip_test.cpp)
+h5zarr_engine_test(store test_conformance.cpp test_folder.cpp test_lease.cpp test_local.cpp test_names.cpp test_zip.cpp)
 
 # The Python tests of remote stores drive this against their servers.
 add_executable(store_tool store_tool.cpp)

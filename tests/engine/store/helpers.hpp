@@ -18,7 +18,7 @@ using Names = std::vector<std::string>;
 
 inline void put_text(Store& store, const std::string& key, std::string_view text) { store.put(key, bytes_of(text)); }
 
-inline std::string get_text(Store& store, const std::string& key, Range range = {}) {
+inline std::string get_text(ReadableStore& store, const std::string& key, Range range = {}) {
     const auto value = store.get({key, range});
     return value ? std::string(text_of(value->bytes.view())) : "<absent>";
 }

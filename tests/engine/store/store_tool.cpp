@@ -67,7 +67,7 @@ void run(const std::shared_ptr<Store>& store, const std::string& call, const Nam
     if (call == "get") get_one(*store, words);
     if (call == "get_all") get_side_by_side(*store, words);
     if (call == "put") put_text(*store, words.at(0), input());
-    if (call == "put_new") std::cout << store->put_new(words.at(0), bytes_of(input()));
+    if (call == "put_new") std::cout << store->put_new(words.at(0), bytes_of(input())).has_value();
     if (call == "put_at_exit") put_at_exit(store, words.at(0));
     if (call == "append") append_text(*store, words.at(0), input());
     if (call == "erase") store->erase(words);

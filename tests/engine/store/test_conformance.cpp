@@ -5,7 +5,9 @@
 #include <catch2/generators/catch_generators.hpp>
 #include <catch2/generators/catch_generators_range.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
+#include <future>
 #include <latch>
+#include <set>
 #include <thread>
 
 #include "store/counting/counting_store.hpp"
@@ -120,6 +122,34 @@ TEST_CASE_METHOD(EachStore, "put_new and update respect what is there", "[confor
     CHECK(names_of(store.list("")) == Names{"a/", "b/"});
 }
 
+TEST_CASE_METHOD(EachStore, "puts and listings give the version that a get does", "[conformance]") {
+    Store& store = fresh();
+    const bool must_tell = !store.name().starts_with("http");  // a web server may send no ETag
+    std::set<Version> seen;
+    const auto check = [&](const Version& stored) {
+        const Version current = store.version("a/k").value();
+        CHECK(current == store.get({"a/k"})->version);
+        for (const Version& given : {stored, store.list_deep("").at(0).version}) {
+            if (must_tell || !given.empty()) CHECK(given == current);
+        }
+        const Version shallow = store.list("a").at(0).version;
+        CHECK((shallow.empty() || shallow == current));
+        if (must_tell) CHECK((!current.empty() && seen.insert(current).second));
+    };
+    CHECK(!store.version("a/k"));
+    check(store.put_new("a/k", bytes_of("1")).value());
+    check(store.put("a/k", bytes_of("2")));
+    check(store.update("a/k", [](auto) { return Buffer::copy_of(bytes_of("3")); }).value());
+    CHECK(!store.update("a/k", [](auto) { return std::nullopt; }));
+    const auto answer = std::make_shared<std::promise<Version>>();
+    std::future<Version> stored = answer->get_future();
+    store.put_async("a/k", Buffer::copy_of(bytes_of("4")),
+                    [answer](const Version& version, const auto&) { answer->set_value(version); });
+    check(stored.get());
+    // A later open replaces what it finds by another path, which syncs.
+    if (!store.is_remote()) check(open_store(store.name(), {})->put("a/k", bytes_of("5")));
+}
+
 TEST_CASE_METHOD(EachStore, "folders are listed", "[conformance]") {
     Store& store = fresh();
     CHECK(store.list("").empty());
@@ -184,7 +214,7 @@ TEST_CASE_METHOD(EachStore, "no key leaves the store", "[conformance]") {
         CHECK_THROWS(store.list(key));
         int errors = 0;
         store.get_async({key}, [&](auto, const auto& error) { errors += error ? 1 : 0; });
-        store.put_async(key, {}, [&](const auto& error) { errors += error ? 1 : 0; });
+        store.put_async(key, {}, [&](const Version&, const auto& error) { errors += error ? 1 : 0; });
         CHECK(errors == 2);
     }
 }
@@ -196,7 +226,7 @@ TEST_CASE_METHOD(EachStore, "over a thousand keys go side by side", "[conformanc
     std::atomic<int> right = 0;
     std::latch stored(count);
     for (int i = 0; i < count; ++i) {
-        store.put_async(key_of(i), Buffer::copy_of(bytes_of(key_of(i))), [&](const auto& error) {
+        store.put_async(key_of(i), Buffer::copy_of(bytes_of(key_of(i))), [&](const Version&, const auto& error) {
             right += error ? 0 : 1;
             stored.count_down();
         });

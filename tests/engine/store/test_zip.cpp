@@ -44,6 +44,8 @@ TEST_CASE_METHOD(Zipped, "a zip store reads and lists, wherever its top is") {
     CHECK(names_of(store->list("")) == Names{"a/", "zarr.json"});
     CHECK(names_of(store->list_deep("a")) == Names{"c/0", "c/1", "zarr.json"});
     CHECK(store->list_deep("a/c").at(0).size == chunk.size());
+    CHECK(store->list_deep("a/c").at(0).version == store->version("a/c/0"));
+    CHECK(store->list("a/c").at(0).version == store->version("a/c/0"));
 }
 
 TEST_CASE_METHOD(Zipped, "a zip store cannot be changed or created") {

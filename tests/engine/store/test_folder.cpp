@@ -111,7 +111,8 @@ TEST_CASE_METHOD(OnDisk, "a move and a create of one name have one winner", "[th
         put_text(store, "from/zarr.json", "moved");
         fs::create_directories(root / "to/c/0");
         bool created = false;
-        std::jthread creator([&] { fault_of([&] { created = store.put_new("to/zarr.json", bytes_of("made")); }); });
+        std::jthread creator(
+            [&] { fault_of([&] { created = store.put_new("to/zarr.json", bytes_of("made")).has_value(); }); });
         const bool moved = !fault_of([&] { store.rename("from", "to"); });
         creator.join();
         REQUIRE(moved != created);
