@@ -31,7 +31,7 @@ def parse_arguments():
 
 def main():
     arguments = parse_arguments()
-    sys.path.append(str(Path(__file__).parents[1] / "python"))
+    sys.path.append(str(Path(__file__).parents[1] / "python/helpers"))
     os.environ |= {"HDF5_VOL_CONNECTOR": "zarr", "AWS_EC2_METADATA_DISABLED": "true", "OPENBLAS_NUM_THREADS": "1"}
     if (arguments.test, arguments.place) == ("inject", "disk"):
         os.environ["HDF5_PLUGIN_PATH"] = f"{os.environ['H5ZARR_BUILD_DIR']}/failing_plugins"

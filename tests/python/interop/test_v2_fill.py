@@ -4,9 +4,9 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from support import open_file, run_python
+from support import need, open_file, run_python
 
-xr = pytest.importorskip("xarray")
+xr = need("xarray")
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning", "ignore::FutureWarning")
 
 
@@ -15,7 +15,7 @@ def assert_seen(store, expected):
 
 
 def test_netcdf_variables_read_as_from_their_file(store, native):
-    pytest.importorskip("netCDF4")
+    need("netCDF4")
     source = """
         import sys, netCDF4
         for name in sys.argv[1:]:

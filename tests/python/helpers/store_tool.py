@@ -6,7 +6,7 @@ from pathlib import Path
 
 from servers import ISOLATION
 
-PROGRAMS = Path(os.environ.get("H5ZARR_BUILD_DIR", Path(__file__).parents[2] / "build/default"), "tests/engine/store")
+PROGRAMS = Path(os.environ.get("H5ZARR_BUILD_DIR", Path(__file__).parents[3] / "build/default"), "tests/engine/store")
 
 
 def run_program(name, arguments, env, value=b""):

@@ -8,9 +8,9 @@ import h5py
 import numpy as np
 import pytest
 from samples import files_in, read_json
-from support import run_python
+from support import need, run_python
 
-pytest.importorskip("netCDF4")
+need("netCDF4")
 
 
 @pytest.fixture(scope="module")

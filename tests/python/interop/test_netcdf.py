@@ -4,10 +4,10 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from support import run, run_python
+from support import need, run, run_python
 
-netCDF4 = pytest.importorskip("netCDF4")
-xr = pytest.importorskip("xarray")
+netCDF4 = need("netCDF4")
+xr = need("xarray")
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning", "ignore::FutureWarning")
 
 DIMENSIONS_ONLY = ["side", "letters"]

@@ -1,16 +1,28 @@
 """What many tests need: a store opened with options, and other programs run with the connector."""
 
 import ctypes
+import importlib
 import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import h5py
+import pytest
 
 # h5py's extension modules lead to the HDF5 library that they are linked with.
 hdf5 = ctypes.PyDLL(h5py.h5p.__file__)
 hid = ctypes.c_int64
+
+HELPERS = Path(__file__).parent
+# The default environment has every other program and server that tests use. The MPI one has only what it needs.
+IS_MPI = h5py.get_config().mpi
+
+
+def need(module):
+    """Imports a package of the default environment. Only the MPI environment may lack it."""
+    return pytest.importorskip(module) if IS_MPI else importlib.import_module(module)
 
 
 def open_file(name, mode="r", options=""):

@@ -8,9 +8,9 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from support import run
+from support import need, run
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 PROGRAMS = Path(os.environ.get("H5ZARR_BUILD_DIR", EXAMPLES.parent / "build/default"), "examples")
 WITHOUT_CONNECTOR = ("env", "-u", "HDF5_VOL_CONNECTOR")
 
@@ -49,7 +49,7 @@ def test_tools(native, store, tmp_path):
 
 
 def test_xarray(store):
-    pytest.importorskip("h5netcdf")
+    need("h5netcdf")
     assert run(sys.executable, EXAMPLES / "with_xarray.py", store).stdout.startswith("at 10 north: [16. 17.")
     assert zarr.open_array(f"{store}/temperature").metadata.dimension_names == ("lat", "lon")
 

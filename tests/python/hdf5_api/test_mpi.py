@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import zarr
 from samples import files_in
-from support import run
+from support import HELPERS, run
 
 pytestmark = pytest.mark.skipif(not h5py.get_config().mpi, reason="HDF5 was built without MPI")
 
@@ -18,7 +18,7 @@ VALUES = np.arange(1, 241).reshape(24, 10)
 
 
 def mpiexec(ranks, program, store, options=""):
-    script = Path(__file__).with_name("mpi_programs.py")
+    script = HELPERS / "mpi_programs.py"
     # With `-m mpi4py`, an exception on one rank aborts the others.
     command = ["mpiexec", "-n", ranks, sys.executable, "-m", "mpi4py", script, program, store]
     return run(*command, options=options, env={"MPIEXEC_TIMEOUT": "110", "PYTHONPATH": str(script.parent)})
@@ -67,6 +67,10 @@ def test_a_shrink_waits_for_slow_ranks(store):
     mpiexec(2, "slow_rank", store)
     with h5py.File(store) as file:
         np.testing.assert_array_equal(file["a"], np.vstack([VALUES[:7], np.zeros((17, 10))]))
+
+
+def test_atomicity_is_reported(store):
+    assert mpiexec(2, "atomicity", store).returncode == 0
 
 
 def test_exit_without_close(store):

@@ -14,6 +14,7 @@ import uuid
 from pathlib import Path
 
 import pytest
+from support import IS_MPI
 
 ACCESS_KEY, SECRET_KEY, REGION, BUCKET = "testuser", "testsecret", "eu-west-1", "bucket"
 
@@ -96,8 +97,8 @@ def ask_minio(port, method, target, body=b"", service="s3"):
 @contextlib.contextmanager
 def running(command, home, env, is_ready):
     """Runs a server with none of the user's settings, from when `is_ready` is true."""
-    if not shutil.which(command[0]):
-        pytest.skip(f"{command[0]} is not installed")
+    if IS_MPI and not shutil.which(command[0]):
+        pytest.skip(f"{command[0]} is in the default environment")
     log = home / "log"
     with log.open("wb") as output:
         env = env | {"PATH": os.environ["PATH"], "HOME": str(home)}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support import run
 
-FAULTS = Path(__file__).parents[1] / "faults"
+FAULTS = Path(__file__).parents[2] / "faults"
 
 
 def counts_of(*arguments):

@@ -9,7 +9,7 @@ import h5zarr
 import numpy as np
 import pytest
 import zarr
-from support import call
+from support import call, need
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +41,7 @@ def test_truncating_rewrites_the_store():
 
 
 def test_netcdf_rewrites_the_store():
-    with pytest.importorskip("netCDF4").Dataset("run.nc", "w") as file:
+    with need("netCDF4").Dataset("run.nc", "w") as file:
         file.createVariable("new", "i4")[:] = 1
     assert members() == ["new"]
 

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from children import finish, start
 from samples import FAILURE, edit_json, files_in, read_json
-from support import hdf5, open_file
+from support import hdf5, need, open_file
 
 
 def capped(work):
@@ -106,7 +106,7 @@ def test_a_partial_write_does_not_bury_damage(store):
 
 @pytest.mark.parametrize("entry", [(10**6, 400), (0, 2**40), (2**64 - 2, 400), (2**64 - 1, 400), (1500, 400), (0, 0)])
 def test_a_shard_offset_out_of_range(store, entry):
-    crc32c = pytest.importorskip("google_crc32c").value
+    crc32c = need("google_crc32c").value
 
     def edit(shard):
         index = struct.pack("<QQ", *entry) + shard[-52:-4]
@@ -243,10 +243,19 @@ def test_any_part_of_a_note_may_be_damaged(store, node):
     document = Path(store, node, "zarr.json")
     attributes = read_json(document)["attributes"]
 
+    def assert_good_is_right(may_fail):
+        """Every lookup needs the root's note and the link table. Damage to any other note must spare this array."""
+        try:
+            with h5py.File(store) as file:
+                assert list(file["good"]) == [1, 2]
+        except FAILURE as error:
+            assert may_fail and "_hdf5" in str(error)
+
     def read_each():
         for note in variations(json.loads(attributes["_hdf5"])):
             edit_json(document, attributes=attributes | {"_hdf5": json.dumps(note)})
             read_all_that_reads(store)
+            assert_good_is_right(may_fail=node in ("", "_hdf5"))
             assert not h5py.h5f.get_obj_count(types=h5py.h5f.OBJ_FILE) - open_before
 
     open_before = h5py.h5f.get_obj_count(types=h5py.h5f.OBJ_FILE)

@@ -2,13 +2,12 @@
 
 import re
 import zlib
-from pathlib import Path
 
 import h5py
 import pytest
-from support import run_python
+from support import HELPERS, run_python
 
-HERE = {"PYTHONPATH": str(Path(__file__).parent), "OPENBLAS_NUM_THREADS": "1"}
+HERE = {"PYTHONPATH": str(HELPERS), "OPENBLAS_NUM_THREADS": "1"}
 
 UNDER_A_LIMIT = """
     import os, resource, sys, h5py, numpy as np

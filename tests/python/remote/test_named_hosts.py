@@ -7,7 +7,7 @@ import h5zarr
 import numpy as np
 import pytest
 from h5py import h5s
-from support import call, hdf5, hid, run_python
+from support import HELPERS, call, hdf5, hid, run_python
 
 PREAMBLE = """
 import contextlib, sys, h5py, numpy as np
@@ -45,7 +45,7 @@ def test_who_gets_the_token(tmp_path, monkeypatch, serve, store, statement):
         links["far"] = h5py.ExternalLink(url, "/")
     h5zarr.write_pointer("pointer.nc", url)
     keep_reference_to(url)
-    env = server.env | {"H5ZARR_HTTP_TOKEN": "secret", "PYTHONPATH": str(Path(__file__).parent)}
+    env = server.env | {"H5ZARR_HTTP_TOKEN": "secret", "PYTHONPATH": str(HELPERS)}
     run_python(PREAMBLE + statement, url, env=env)
     sent = {request.headers.get("authorization") for request in server.requests}
     assert sent == {"Bearer secret" if statement in NAMED else None}

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import zarr
 from samples import NUMBERS, RECORD, TEXTS, assert_same, files_in, read_json, sample
-from support import open_file
+from support import need, open_file
 
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning", "ignore::FutureWarning")
 
@@ -51,7 +51,7 @@ def test_zarr_python_reads_numbers(store, options, filters):
 @pytest.mark.parametrize("options", LAYOUTS)
 @pytest.mark.parametrize("filters", FILTERS)
 def test_tensorstore_reads_numbers(store, options, filters):
-    tensorstore = pytest.importorskip("tensorstore")
+    tensorstore = need("tensorstore")
     write_numbers(store, options, FILTERS[filters])
     for number, dtype in enumerate(NUMBERS):
         spec = {"driver": "zarr" if options == "format=2" else "zarr3", "kvstore": f"file://{store}/n{number}/"}

@@ -4,10 +4,10 @@ import h5py
 import numpy as np
 import pytest
 import zarr
-from support import open_file, run
+from support import need, open_file, run
 
-xr = pytest.importorskip("xarray")
-pytest.importorskip("h5netcdf")
+xr = need("xarray")
+need("h5netcdf")
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning", "ignore::FutureWarning")
 
 

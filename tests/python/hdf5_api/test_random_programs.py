@@ -1,5 +1,4 @@
 import os
-import shutil
 import warnings
 
 import pytest
@@ -25,7 +24,6 @@ def test_links_match_native(store, native, seed):
         assert set(dict(zarr.open_group(store, mode="r").members(max_depth=None))) == set(on_disk)
 
 
-@pytest.mark.skipif(not shutil.which("minio"), reason="the servers are in the default environment")
 @pytest.mark.parametrize("program", [run_data_program, run_link_program])
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize("kind", ["s3", "webdav"])

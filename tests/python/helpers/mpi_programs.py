@@ -158,6 +158,13 @@ def slow_rank(store):
         data.resize((24, 10))
 
 
+def atomicity(store):
+    with open_together(store, "w") as file:
+        assert not file.atomic
+        file.atomic = True
+        assert file.atomic
+
+
 def unclosed(store):
     file = open_together(store, "w")
     write(file.create_dataset("a", (24, 10), "i4"), np.s_[RANK::RANKS, :], is_collective=False)

@@ -12,9 +12,9 @@ import h5zarr
 import pytest
 from servers import ISOLATION, s3_environment
 from small_server import Reply
-from support import run
+from support import HELPERS, need, run
 
-PROGRAMS = Path(__file__).with_name("ordinary_programs.py")
+PROGRAMS = HELPERS / "ordinary_programs.py"
 needs_ros3 = pytest.mark.skipif(h5py.version.hdf5_version_tuple < (2,), reason="ros3 takes no endpoint before HDF5 2")
 
 
@@ -96,7 +96,7 @@ def test_the_tools_still_read_a_store_on_s3(s3):
 
 
 def test_netcdf_urls(compare, bucket, tmp_path):
-    pytest.importorskip("netCDF4")
+    need("netCDF4")
     run("ncgen", "-4", "-o", tmp_path / "bucket/a.nc", input="netcdf a { variables: int a; data: a = 47; }")
     description = b"Dataset { Int32 a; } dap;\n"
     answers = {"dds": description, "das": b"Attributes { }\n", "dods": description + b"Data:\n\0\0\0\x30"}
@@ -110,7 +110,7 @@ def test_netcdf_urls(compare, bucket, tmp_path):
 
 
 def test_netcdf_does_not_empty_a_store_by_appending_to_its_url(store):
-    netcdf = pytest.importorskip("netCDF4")
+    netcdf = need("netCDF4")
     with h5py.File(store, "w") as file:
         file["a"] = 1
     with pytest.raises(OSError):

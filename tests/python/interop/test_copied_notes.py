@@ -5,10 +5,10 @@ import shutil
 import h5py
 import numpy as np
 import pytest
-from support import run_python
+from support import need, run_python
 
-xr = pytest.importorskip("xarray")
-pytest.importorskip("netCDF4")
+xr = need("xarray")
+need("netCDF4")
 pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning", "ignore::FutureWarning")
 
 SOURCE = """
