@@ -191,10 +191,11 @@ class Run:
     def follow_error(self, step, error):
         if step[0] == "write":
             self.follow_failed_write(step)
-        elif "stopped between whole members" in error:
+        elif "stopped between whole members" in error and step[0] != "link":
             self.ending = "stopped"
             self.follow_stop(step)
-        elif "outcome is unknown" in error or step[0] == "write_reference":
+        # A link to an unlinked group moves that group. If that stops, the link must still be whole or absent.
+        elif "outcome is unknown" in error or "stopped between" in error or step[0] == "write_reference":
             self.ending = "left unknown" if "unknown" in error else self.ending
             done = (*self.history, step)
             try:

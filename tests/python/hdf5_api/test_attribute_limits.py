@@ -101,7 +101,7 @@ VAST_ARRAYS = {
     "a sub-array of text": {"dtype": [["a", "<U1", [2**26]]], "fill_value": None},
     "a late field": {"dtype": [["a", f"|V{2**27}"], ["b", "<i4"]], "fill_value": {"b": 1}},
     "a shape": {"shape": [2**60], "chunks": [1]},
-    "a chunk": {"shape": [2**40], "chunks": [2**40]},
+    "a chunk": {"shape": [2**40], "chunks": [2**29]},
 }
 
 
