@@ -111,7 +111,7 @@ Shape Chunks::offset_of(const ChunkIndex& index) const {
 
 Chunks::Likeness Chunks::likeness() const {
     const std::vector<CodecSpec> codecs = dataset_.chunk_codecs();
-    const bool is_bare = dataset_.storage.encoding == Storage::Encoding::same && codecs.front().name == "bytes";
+    const bool is_bare = dataset_.encoding.method == ElementEncoding::Method::same && codecs.front().name == "bytes";
     if (!is_bare || filters_.size() > 1 || codecs.size() != filters_.size() + 1) return Likeness::none;
     if (filters_.empty()) return Likeness::same;
     const std::string& codec = codecs.back().name;

@@ -8,7 +8,7 @@
 namespace h5zarr {
 namespace {
 
-using Encoding = Storage::Encoding;
+using Method = ElementEncoding::Method;
 
 bool is_arithmetic(const Type& type) {
     return type.number && (type.type_class == H5T_INTEGER || type.type_class == H5T_FLOAT);
@@ -42,7 +42,7 @@ void store_as_bytes(Handle& handle) {
         handle.file->edit_document(node, retype_as_bytes);
         handle.file->hierarchy->flush();
     }
-    dataset.storage.type.kind = Kind::bytes;
+    dataset.encoding.type.kind = Kind::bytes;
 }
 
 }  // namespace
@@ -75,35 +75,35 @@ const Type& Converter::memory() {
 }
 
 bool Converter::is_direct(bool writing) {
-    const Storage& storage = dataset_.storage;
-    const bool is_as_stored =
-        writing ? storage.encoding == Encoding::same : storage.reads_as_stored(dataset_.type.size);
+    const ElementEncoding& encoding = dataset_.encoding;
+    const bool is_as_stored = writing ? encoding.method == Method::same : encoding.reads_as_stored(dataset_.type.size);
     if (!is_as_stored || has_transform_) return false;
     if (is_same_) return true;
     if (has_exception_handler_ || !is_arithmetic(dataset_.type) || !is_arithmetic(memory())) return false;
     // HDF5 treats a byte that is labelled big-endian in a way of its own.
-    if (!dataset_.type.description.is_string() || !memory().description.is_string()) return false;
-    return writing ? can_convert(*engine_type(), storage.type) : can_convert(storage.type, *engine_type());
+    if (dataset_.type.description.as<NumberType>() == nullptr || memory().description.as<NumberType>() == nullptr)
+        return false;
+    return writing ? can_convert(*engine_type(), encoding.type) : can_convert(encoding.type, *engine_type());
 }
 
 bool Converter::keeps_memory() { return !is_same_ && !is_arithmetic(memory()); }
 
 Buffer Converter::work_buffer(Index count) const {
-    return Buffer(checked_product(count, std::max({memory_size_, dataset_.type.size, dataset_.storage.type.size})));
+    return Buffer(checked_product(count, std::max({memory_size_, dataset_.type.size, dataset_.encoding.type.size})));
 }
 
 // Strings and sequences are left pointing into `stored`: H5Tconvert copies them, even between equal types.
 Buffer Converter::to_declared(StoredElements& stored, Index count) {
-    const Storage& storage = dataset_.storage;
+    const ElementEncoding& encoding = dataset_.encoding;
     Buffer work = work_buffer(count);
-    if (storage.type.kind == Kind::fixed_utf32) {
+    if (encoding.type.kind == Kind::fixed_utf32) {
         for (Index at = 0; at < count; ++at) {
-            const std::byte* element = stored.bytes.data() + at * storage.type.size;
-            stored.values.push_back(utf8_of_element(element, storage.type.size, swaps_characters(storage.type)));
+            const std::byte* element = stored.bytes.data() + at * encoding.type.size;
+            stored.values.push_back(utf8_of_element(element, encoding.type.size, swaps_characters(encoding.type)));
         }
     }
     for (std::byte* out = work.data(); std::string& value : stored.values) {
-        if (storage.encoding == Encoding::text) {
+        if (encoding.method == Method::text) {
             if (value.find('\0') != std::string::npos)
                 fail(Fault::unsupported, "a string holds a NUL, which ends an HDF5 string");
             store_unaligned(out, value.c_str());
@@ -115,58 +115,57 @@ Buffer Converter::to_declared(StoredElements& stored, Index count) {
         }
         out += dataset_.type.size;
     }
-    if (storage.encoding == Encoding::packed)
-        storage.unpack(stored.bytes.data(), count, work.data(), dataset_.type.size);
-    if (storage.encoding == Encoding::same || storage.encoding == Encoding::widened)
+    if (encoding.method == Method::packed) encoding.unpack(stored.bytes.data(), count, work.data(), dataset_.type.size);
+    if (encoding.method == Method::same || encoding.method == Method::widened)
         std::ranges::copy(stored.bytes.view(), work.data());
-    if (storage.encoding == Encoding::widened) {
-        check(H5Tconvert(make_type(describe_number(storage.type)), declared_type(handle_), count, work.data(), nullptr,
+    if (encoding.method == Method::widened) {
+        check(H5Tconvert(make_type(describe_number(encoding.type)), declared_type(handle_), count, work.data(), nullptr,
                          H5P_DEFAULT));
     }
     return work;
 }
 
 StoredElements Converter::from_declared(Buffer elements, Index count) {
-    const Storage& storage = dataset_.storage;
+    const ElementEncoding& encoding = dataset_.encoding;
     StoredElements stored;
-    if (storage.encoding == Encoding::widened) {
-        check(H5Tconvert(declared_type(handle_), make_type(describe_number(storage.type)), count, elements.data(),
+    if (encoding.method == Method::widened) {
+        check(H5Tconvert(declared_type(handle_), make_type(describe_number(encoding.type)), count, elements.data(),
                          nullptr, H5P_DEFAULT));
     }
-    if (storage.encoding == Encoding::same || storage.encoding == Encoding::widened) {
+    if (encoding.method == Method::same || encoding.method == Method::widened) {
         stored.bytes = std::move(elements);
         return stored;
     }
-    stored.bytes = Buffer(count * storage.type.size);
-    if (storage.encoding == Encoding::packed) {
-        const auto pack = [&](const Storage& way) {
-            way.pack(elements.data(), dataset_.type.size, count, stored.bytes.data());
+    stored.bytes = Buffer(count * encoding.type.size);
+    if (encoding.method == Method::packed) {
+        const auto pack = [&](const ElementEncoding& chosen) {
+            chosen.pack(elements.data(), dataset_.type.size, count, stored.bytes.data());
         };
-        is_pytables(*handle_.file) ? pack(storage.with_whole_strings()) : pack(storage);
+        is_pytables(*handle_.file) ? pack(encoding.with_whole_strings()) : pack(encoding);
         return stored;
     }
     for (Index at = 0; at < count; ++at) {
         const std::byte* in = elements.data() + at * dataset_.type.size;
         std::string_view value;
-        if (storage.encoding == Encoding::sequence) {
+        if (encoding.method == Method::sequence) {
             const auto sequence = load_unaligned<hvl_t>(in);
             if (sequence.p != nullptr)
                 value = {static_cast<const char*>(sequence.p), sequence.len * dataset_.type.base().size};
         } else if (const auto* text = load_unaligned<const char*>(in)) {
             value = text;
         }
-        if (storage.type.is_variable()) {
+        if (encoding.type.is_variable()) {
             stored.values.emplace_back(value);
         } else {
-            utf8_to_element(value, stored.bytes.data() + at * storage.type.size, storage.type.size,
-                            swaps_characters(storage.type));
+            utf8_to_element(value, stored.bytes.data() + at * encoding.type.size, encoding.type.size,
+                            swaps_characters(encoding.type));
         }
     }
     return stored;
 }
 
 void Converter::from_stored(StoredElements stored, Index count, std::byte* out) {
-    if (dataset_.storage.encoding == Encoding::json) {
+    if (dataset_.encoding.method == Method::json) {
         Mirror mirror(handle_);
         StoreReferences references(mirror);
         ValueCodec codec(references, dxpl_);
@@ -203,10 +202,10 @@ StoredElements Converter::to_json_text(const std::byte* in, Index count,
 }
 
 StoredElements Converter::to_stored(const std::byte* in, Index count, const std::function<StoredElements()>& current) {
-    if (dataset_.storage.encoding == Encoding::json) return to_json_text(in, count, current);
+    if (dataset_.encoding.method == Method::json) return to_json_text(in, count, current);
     StoredElements stored = convert_for_store(in, count, current);
     // A new dataset's fill value comes before its document, which is then made to suit it.
-    const bool is_text = dataset_.storage.type.kind == Kind::text && dataset_.has_document;
+    const bool is_text = dataset_.encoding.type.kind == Kind::text && dataset_.has_document;
     if (is_text && !std::ranges::all_of(stored.values, is_utf8)) store_as_bytes(handle_);
     return stored;
 }

@@ -75,7 +75,7 @@ void adopt_fill_value(Handle& dataset, hid_t dcpl) {
     Elements fill(type, 1);
     check(H5Pget_fill_value(dcpl, type, fill.at(0)));
     const StoredElements stored = Converter(dataset, type, H5P_DEFAULT).to_stored(fill.at(0), 1, {});
-    const DataType& stored_type = mapping.storage.type;
+    const DataType& stored_type = mapping.encoding.type;
     mapping.metadata.fill =
         stored_type.is_variable() ? stored.values.front() : text_of(stored.bytes.view().first(stored_type.size));
 }
@@ -85,7 +85,7 @@ Hid creation_list_of(Handle& dataset) {
     Creation creation = mapping.creation;
     creation.filters = mapping.filters();
     Hid list = creation.make_list(creation.layout == H5D_CHUNKED ? mapping.chunk_shape() : Shape());
-    set_order_tracking(list, dataset.node->note, NodeKind::dataset);
+    set_order_tracking(list, dataset.node->note.tracking, NodeKind::dataset);
     if (creation.fill == H5D_FILL_VALUE_DEFAULT) return list;
 
     const hid_t type = declared_type(dataset);
@@ -93,7 +93,7 @@ Hid creation_list_of(Handle& dataset) {
     if (creation.fill == H5D_FILL_VALUE_USER_DEFINED) {
         const std::string value = mapping.fill_value();
         StoredElements stored{Buffer::copy_of(bytes_of(value)), {}};
-        if (mapping.storage.type.is_variable()) stored.values = {value};
+        if (mapping.encoding.type.is_variable()) stored.values = {value};
         Converter(dataset, type, H5P_DEFAULT).from_stored(std::move(stored), 1, fill.at(0));
     }
     check(H5Pset_fill_value(list, type, creation.fill == H5D_FILL_VALUE_UNDEFINED ? nullptr : fill.at(0)));
@@ -157,7 +157,7 @@ void resize_dataset(Handle& dataset, const hsize_t* shape) {
     }
     if (failure) std::rethrow_exception(failure);
     // A dimension's name depends on its length.
-    if (node.note.contains("dimensions") && !node.dataset->has_foreign_names &&
+    if (node.note.dataset.dimensions && !node.dataset->has_foreign_names &&
         !std::exchange(node.dataset->has_changed_dimensions, true)) {
         file.unsaved.mark_metadata(node);
     }

@@ -66,9 +66,9 @@ void hide_fill_value(Mirror& mirror, Node& node) {
     store_absent_chunks(file, node, stored);
     file.edit_document(node, [&](Document& document) {
         if (parse_shape(document) != array.shape) return;  // another writer has resized it
-        Json note = read_note(document.attributes);
-        note["hidden_fill"] = {{"dtype", numpy_type_to_json(array.type)}, {"value", fill}};
-        write_note(document.attributes, std::move(note));
+        NoteEditor note(document);
+        note.set_hidden_fill({numpy_type_to_json(array.type), fill});
+        note.finish();
         document.metadata["fill_value"] = nullptr;
     });
 }

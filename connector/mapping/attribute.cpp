@@ -7,8 +7,6 @@
 #include "base/buffer.hpp"
 #include "base/text.hpp"
 #include "format/nczarr.hpp"
-#include "mapping/creation.hpp"
-#include "mapping/note.hpp"
 #include "mapping/value.hpp"
 
 namespace h5zarr {
@@ -39,7 +37,7 @@ Json fill_for_xarray(const Json& value, const AttributeOwner& owner) {
     return Json::array({encode(value[0]), encode(value[1])});
 }
 
-/// In v2 xarray masks `fill_value`, so a zero is spelled out only while `_FillValue` asks for that.
+/// In v2 xarray masks `fill_value`. So a zero fill value is stored as null, unless `_FillValue` is zero too.
 void spell_zero_fill(Document& document, const DataType& type, bool masked) {
     if (document.format != 2 || type.kind > Kind::complex || nczarr_record(document).is_object()) return;
     const std::string fill = fill_from_json(type, member(document.metadata, "fill_value"), 2);
@@ -58,8 +56,10 @@ const char* nczarr_table_key(const Document& document) {
 }
 
 /// An attribute's type as NCZarr spells it; null where NCZarr has none, and must go by the JSON.
-Json nczarr_type(const Json& type, const Json& plain, bool has_string_types) {
-    if (type.is_string()) return type == "<f2" || type == ">f2" ? Json("<f4") : type;
+Json nczarr_type(const TypeDescription& type, const Json& plain, bool has_string_types) {
+    if (const auto* number = type.as<NumberType>()) {
+        return number->kind == Kind::real && number->size == 2 ? Json("<f4") : type.to_json();
+    }
     if (!has_string_types) return {};
     if (plain.is_string() || plain.empty()) return ">S1";
     const bool is_words = plain.is_array() && std::ranges::all_of(plain, &Json::is_string);
@@ -67,10 +67,11 @@ Json nczarr_type(const Json& type, const Json& plain, bool has_string_types) {
 }
 
 /// A null `type` takes the attribute out of the table.
-void set_nczarr_type(Document& document, const std::string& key, const Json& type, const Json& plain) {
+void set_nczarr_type(Document& document, const std::string& key, const TypeDescription* type, const Json& plain) {
     const char* table = nczarr_table_key(document);
     if (table == nullptr) return;
-    const Json spelled = type.is_null() ? type : nczarr_type(type, plain, table == std::string_view("_nczarr_attr"));
+    const Json spelled =
+        type == nullptr ? Json() : nczarr_type(*type, plain, table == std::string_view("_nczarr_attr"));
     const bool has_types = member(member(document.attributes, table), "types").is_object();
     if (spelled.is_null()) {
         if (has_types) document.attributes[table]["types"].erase(key);
@@ -81,80 +82,64 @@ void set_nczarr_type(Document& document, const std::string& key, const Json& typ
     }
 }
 
-Json entry_for(const Attribute& attribute) {
-    Json entry{{"name", text_to_json(attribute.name)}, {"type", attribute.type}};
-    const Extent& extent = attribute.extent;
-    if (extent.is_null) entry["shape"] = "null";
-    if (!extent.shape.empty()) entry["shape"] = extent.shape;
-    if (extent.max_shape != extent.shape) entry["max_shape"] = limits_to_json(extent.max_shape);
-    if (attribute.has_utf8_name) entry["utf8"] = true;
-    if (!attribute.named_type.empty()) entry["named_type"] = attribute.named_type;
-    return entry;
+bool is_variable_string(const TypeDescription& type) {
+    const auto* string = type.as<StringType>();
+    return string != nullptr && string->size == StringType::variable;
 }
 
 /// Whether a program has set an attribute to just what another tool's JSON showed it. h5py does not keep the padding
 /// or character set of a string that it writes back.
 bool is_written_back(const Attribute& attribute, const Attribute& shown) {
-    const auto is_text = [](const Json& type) { return member(type, "size") == "variable"; };
     return attribute.named_type.empty() && !attribute.extent.is_null && attribute.extent.shape == shown.extent.shape &&
-           (attribute.type == shown.type || (is_text(attribute.type) && is_text(shown.type))) &&
+           (attribute.type == shown.type || (is_variable_string(attribute.type) && is_variable_string(shown.type))) &&
            same_json(attribute.value, shown.value);
 }
 
 }  // namespace
 
-bool is_bookkeeping(const Attribute& attribute) {
-    if (attribute.name == "CLASS") return attribute.value == "DIMENSION_SCALE";
-    return is_one_of(attribute.name, {"DIMENSION_LIST", "REFERENCE_LIST", "DIMENSION_LABELS", "_Netcdf4Dimid",
-                                      "_Netcdf4Coordinates", "_NCProperties", "_nc3_strict"});
+bool is_bookkeeping(const std::string& name, const Json& value) {
+    if (name == "CLASS") return value == "DIMENSION_SCALE";
+    return is_one_of(name, {"DIMENSION_LIST", "REFERENCE_LIST", "DIMENSION_LABELS", "_Netcdf4Dimid",
+                            "_Netcdf4Coordinates", "_NCProperties", "_nc3_strict"});
 }
 
-std::optional<Attribute> noted_attribute(const Json& entry, const Json& attributes) {
-    Attribute attribute{text_from_json(entry.at("name")), entry.at("type")};
-    if (attribute.name.empty() || attribute.name.find('\0') != std::string::npos) return std::nullopt;
-    attribute.has_utf8_name = member(entry, "utf8") == true;
-    attribute.named_type = entry.value("named_type", "");
-    attribute.extent.is_null = member(entry, "shape") == "null";
-    if (member(entry, "shape").is_array()) entry["shape"].get_to(attribute.extent.shape);
-    attribute.extent.max_shape = limits_from_json(member(entry, "max_shape"));
-    if (!attribute.extent.max_shape.empty() && attribute.extent.max_shape.size() != attribute.extent.shape.size()) {
-        fail(Fault::damaged, "the ranks differ");
-    }
-
+std::optional<Attribute> noted_attribute(const AttributeEntry& entry, const Json& attributes) {
+    if (!entry.type || entry.name.empty() || entry.name.find('\0') != std::string::npos) return std::nullopt;
+    Attribute attribute{entry.name, *entry.type, entry.extent, {}, entry.has_utf8_name, entry.named_type};
     auto plain = attributes.find(key_of_attribute(attributes, attribute.name));
     // The first release did not escape the names that NCZarr reserves.
     if (plain == attributes.end() && is_nczarr_key(attribute.name)) plain = attributes.find(attribute.name);
     const bool is_shown = plain != attributes.end();
-    if (entry.contains("value")) {
-        if (is_shown != entry.contains("shown")) return std::nullopt;
-        if (is_shown && *plain != entry["shown"] && !same_json(*plain, entry["shown"])) return std::nullopt;
-        attribute.value = entry["value"];
+    if (entry.value) {
+        if (is_shown != entry.shown.has_value()) return std::nullopt;
+        if (entry.shown && *plain != *entry.shown && !same_json(*plain, *entry.shown)) return std::nullopt;
+        attribute.value = *entry.value;
         return attribute;
     }
     if (!is_shown || (attribute.extent.is_null && !plain->is_null())) return std::nullopt;
-    attribute.value = member(entry, "bare") == true ? Json::array({*plain}) : *plain;
+    attribute.value = entry.is_bare ? Json::array({*plain}) : *plain;
     return attribute;
 }
 
-Json put_attribute(Document& document, const Attribute& attribute, const AttributeOwner& owner) {
+AttributeEntry put_attribute(Document& document, const Attribute& attribute, const AttributeOwner& owner) {
     const std::string key = key_of_attribute(document.attributes, attribute.name);
     const bool is_fill = attribute.name == "_FillValue" && owner.array != nullptr;
-    const bool is_hidden = is_bookkeeping(attribute) || (attribute.name == "NAME" && owner.is_scale);
+    const bool is_hidden =
+        is_bookkeeping(attribute.name, attribute.value) || (attribute.name == "NAME" && owner.is_scale);
     const bool bare = is_shown_bare(attribute, owner);
     const Json& own = bare ? attribute.value[0] : attribute.value;
-    // An entry with only a name keeps the attribute's place in the order, and leaves the rest to the JSON.
-    Json place{{"name", text_to_json(attribute.name)}};
-    Json entry = entry_for(attribute);
+    AttributeEntry entry{attribute.name, attribute.type, attribute.named_type, attribute.extent,
+                         attribute.has_utf8_name};
 
     if (document.attributes.contains(key) && !is_fill && !is_hidden && !same_json(document.attributes[key], own) &&
         is_written_back(attribute, plain_attribute(document.attributes, key, owner))) {
-        return place;
+        return {attribute.name};
     }
     const bool is_nczarr = nczarr_table_key(document) != nullptr;
     // netCDF-C's own attribute in an NCZarr store stays where netCDF-C looks for it.
     if (is_hidden && !(is_nczarr && attribute.name == "_NCProperties")) {
         remove_attribute(document, attribute.name, owner);
-        entry["value"] = attribute.value;
+        entry.value.emplace(attribute.value);
         return entry;
     }
 
@@ -162,23 +147,23 @@ Json put_attribute(Document& document, const Attribute& attribute, const Attribu
     keep_visible_text(attribute.type, plain);
     if (std::optional<Json> json = json_in(attribute)) {
         plain = std::move(*json);
-        if (is_written_back(attribute, plain_attribute({{key, plain}}, key, {}))) entry = std::move(place);
+        if (is_written_back(attribute, plain_attribute({{key, plain}}, key, {}))) entry = {attribute.name};
     }
     if (is_fill) {
         spell_zero_fill(document, owner.array->type, plain == 0);
         if (!is_nczarr) plain = fill_for_xarray(plain, owner);
     }
-    if (entry.contains("type") && (is_fill || !same_json(plain, own))) {
-        entry["value"] = attribute.value;
+    if (entry.type && (is_fill || !same_json(plain, own))) {
+        entry.value.emplace(attribute.value);
         if (is_fill && plain.is_null()) {
             document.attributes.erase(key);
             return entry;
         }
-        entry["shown"] = plain;
-    } else if (bare && entry.contains("type")) {
-        entry["bare"] = true;
+        entry.shown.emplace(plain);
+    } else if (bare && entry.type) {
+        entry.is_bare = true;
     }
-    set_nczarr_type(document, key, attribute.type, plain);
+    set_nczarr_type(document, key, &attribute.type, plain);
     document.attributes[key] = std::move(plain);
     return entry;
 }
@@ -186,7 +171,7 @@ Json put_attribute(Document& document, const Attribute& attribute, const Attribu
 void remove_attribute(Document& document, const std::string& name, const AttributeOwner& owner) {
     const std::string key = key_of_attribute(document.attributes, name);
     document.attributes.erase(key);
-    set_nczarr_type(document, key, {}, {});
+    set_nczarr_type(document, key, nullptr, {});
     if (name == "_FillValue" && owner.array != nullptr) spell_zero_fill(document, owner.array->type, false);
 }
 

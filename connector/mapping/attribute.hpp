@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "format/metadata.hpp"
-#include "hdf5/space.hpp"
+#include "mapping/note.hpp"
 
 namespace h5zarr {
 
-/// An HDF5 attribute, outside HDF5.
+/// An HDF5 attribute as plain data.
 struct Attribute {
     std::string name;
-    Json type;
+    TypeDescription type;
     Extent extent{};
     Json value{};  ///< nested as the extent's shape
     bool has_utf8_name = false;
@@ -31,10 +31,11 @@ struct AttributeOwner {
 };
 
 /// Whether an attribute only ties dimensions to their scales and labels, or is netCDF's bookkeeping.
-bool is_bookkeeping(const Attribute& attribute);
+bool is_bookkeeping(const std::string& name, const Json& value);
 
-/// The attribute that an entry of the note describes; nothing if another tool has removed it. Throws on a misfit.
-std::optional<Attribute> noted_attribute(const Json& entry, const Json& attributes);
+/// The attribute that an entry of the note describes; nothing if it has no type, or another tool has changed or
+/// removed the Zarr attribute.
+std::optional<Attribute> noted_attribute(const AttributeEntry& entry, const Json& attributes);
 
 /// The key in Zarr's attributes that holds an attribute, or is to hold it.
 std::string key_of_attribute(const Json& attributes, const std::string& name);
@@ -43,12 +44,12 @@ Attribute plain_attribute(const Json& attributes, const std::string& key, const 
 /// The JSON that an attribute stands for, if it has the string type in which we show JSON that HDF5 has no type for.
 std::optional<Json> json_in(const Attribute& attribute);
 
-/// The attributes that the plain Zarr metadata stands for, but for the keys that `skip` accepts.
+/// The attributes that the plain Zarr metadata stands for, except the names for which `skip` is true.
 std::vector<Attribute> plain_attributes(const Json& attributes, const AttributeOwner& owner,
                                         const std::function<bool(const std::string& name)>& skip);
 
 /// Stores an attribute in a document, and returns its entry for the note.
-Json put_attribute(Document& document, const Attribute& attribute, const AttributeOwner& owner);
+AttributeEntry put_attribute(Document& document, const Attribute& attribute, const AttributeOwner& owner);
 void remove_attribute(Document& document, const std::string& name, const AttributeOwner& owner);
 
 }  // namespace h5zarr

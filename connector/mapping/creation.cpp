@@ -3,16 +3,8 @@
 #include <algorithm>
 #include <climits>
 
-#include "mapping/note.hpp"
-#include "mapping/type.hpp"
-
 namespace h5zarr {
 namespace {
-
-constexpr Words layout_words{"compact", "contiguous", "chunked"};
-constexpr Words fill_words{"undefined", "default", "given"};
-constexpr Words fill_time_words{"alloc", "never", "ifset"};
-constexpr Words allocation_words{"default", "early", "late", "incremental"};
 
 std::vector<ExternalFile> external_files_of(hid_t dcpl) {
     std::vector<ExternalFile> files(static_cast<std::size_t>(check(H5Pget_external_count(dcpl))));
@@ -37,37 +29,6 @@ Creation Creation::of(hid_t given, hid_t made) {
     check(H5Pget_alloc_time(given, &creation.allocation));
     check(H5Pget_obj_track_times(given, &creation.tracks_times));
     creation.external = external_files_of(given);
-    return creation;
-}
-
-Json Creation::to_json() const {
-    Json value{{"layout", word_for(layout, layout_words)},
-               {"fill", word_for(fill, fill_words)},
-               {"fill_time", word_for(fill_time, fill_time_words)},
-               {"allocation", word_for(allocation, allocation_words)}};
-    if (tracks_times) value["times"] = true;
-    for (const Filter& filter : filters) {
-        value["filters"].push_back({{"id", filter.id}, {"flags", filter.flags}, {"values", filter.values}});
-    }
-    for (const ExternalFile& file : external) {
-        value["external"].push_back({{"name", text_to_json(file.name)}, {"offset", file.offset}, {"size", file.size}});
-    }
-    return value;
-}
-
-Creation Creation::from_json(const Json& value) {
-    Creation creation;
-    creation.layout = static_cast<H5D_layout_t>(value_of_word(value.at("layout"), layout_words));
-    creation.fill = static_cast<H5D_fill_value_t>(value_of_word(value.at("fill"), fill_words));
-    creation.fill_time = static_cast<H5D_fill_time_t>(value_of_word(value.at("fill_time"), fill_time_words));
-    creation.allocation = static_cast<H5D_alloc_time_t>(value_of_word(value.at("allocation"), allocation_words));
-    creation.tracks_times = member(value, "times") == true;
-    for (const Json& filter : member(value, "filters")) {
-        creation.filters.push_back({filter.at("id"), filter.at("flags"), filter.at("values")});
-    }
-    for (const Json& file : member(value, "external")) {
-        creation.external.push_back({text_from_json(file.at("name")), file.at("offset"), file.at("size")});
-    }
     return creation;
 }
 
@@ -120,18 +81,6 @@ Shape choose_chunks(const Shape& shape, std::size_t element_size) {
         room = parts > 1 ? 1 : room / length;
     }
     return chunk;
-}
-
-Json limits_to_json(const Shape& max_shape) {
-    Json limits = Json::array();
-    for (const Index limit : max_shape) limits.push_back(limit == H5S_UNLIMITED ? Json() : Json(limit));
-    return limits;
-}
-
-Shape limits_from_json(const Json& value) {
-    Shape limits;
-    for (const Json& limit : value) limits.push_back(limit.is_null() ? H5S_UNLIMITED : limit.get<Index>());
-    return limits;
 }
 
 }  // namespace h5zarr

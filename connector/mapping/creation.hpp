@@ -14,7 +14,7 @@ struct ExternalFile {
     hsize_t size = 0;
 };
 
-/// What a dataset's creation list says, but for its chunk shape and fill value, which Zarr's metadata holds.
+/// A dataset's creation properties, except its chunk shape and fill value, which Zarr's metadata holds.
 struct Creation {
     H5D_layout_t layout = H5D_CHUNKED;
     Filters filters;
@@ -24,12 +24,10 @@ struct Creation {
     bool tracks_times = false;
     std::vector<ExternalFile> external;
 
-    /// `made` is the list of the mirror's dataset, in which the filters have set their own values.
+    /// `given` is the program's list. `made` is the mirror dataset's, in which the filters have set their own values.
     static Creation of(hid_t given, hid_t made);
-    static Creation from_json(const Json& value);
-    [[nodiscard]] Json to_json() const;
 
-    /// The list, without its fill value.
+    /// A creation list with these properties, and no fill value.
     [[nodiscard]] Hid make_list(const Shape& chunk_shape) const;
 };
 
@@ -37,11 +35,7 @@ struct Creation {
 /// Throws on what a store cannot hold.
 Hid list_for_mirror(hid_t dcpl);
 
-/// Chunks of a few MiB for a dataset that is not chunked. Each is one stretch of it in C order.
+/// Chunks of a few MiB for a dataset that is not chunked. Each chunk is contiguous in the dataset's C order.
 Shape choose_chunks(const Shape& shape, std::size_t element_size);
-
-/// A maximum shape in a note, where null stands for no limit.
-Json limits_to_json(const Shape& max_shape);
-Shape limits_from_json(const Json& value);
 
 }  // namespace h5zarr

@@ -5,15 +5,15 @@
 #include "base/text.hpp"
 #include "codec/shard_index.hpp"
 #include "format/nczarr.hpp"
-#include "mapping/fit.hpp"
-#include "mapping/note.hpp"
+#include "mapping/malformed.hpp"
 #include "mapping/value.hpp"
 
 namespace h5zarr {
 namespace {
 
-Json codec_names(const std::vector<CodecSpec>& codecs) {
-    Json names = Json::array();
+std::vector<std::string> codec_names(const std::vector<CodecSpec>& codecs) {
+    std::vector<std::string> names;
+    names.reserve(codecs.size());
     for (const CodecSpec& codec : codecs) names.push_back(codec.name);
     return names;
 }
@@ -23,17 +23,16 @@ bool is_nczarr_scalar(const Document& document) {
     return member(record, "scalar") == 1 || member(record, "storage") == "scalar";
 }
 
-void adopt_fill_bytes(ArrayMetadata& metadata, const Json& base64) {
-    const std::string fill = from_base64(base64.get<std::string>());
+void adopt_fill_bytes(ArrayMetadata& metadata, const std::string& fill) {
     const auto spell = [&](const std::string& bytes) { return fill_to_json(metadata.type, bytes, metadata.format); };
     if (fill.size() == metadata.type.size && spell(fill) == spell(metadata.fill)) metadata.fill = fill;
 }
 
-void adopt_hidden_fill(DatasetMapping& mapping, const Json& record) {
+void adopt_hidden_fill(DatasetMapping& mapping, const HiddenFill& hidden) {
     const ArrayMetadata& metadata = mapping.metadata;
     if (metadata.format != 2 || metadata.type.kind > Kind::complex || !metadata.has_zero_fill()) return;
-    if (record.at("dtype") != numpy_type_to_json(metadata.type)) return;
-    mapping.hidden_fill = fill_from_json(metadata.type, record.at("value"), 3);
+    if (hidden.dtype != numpy_type_to_json(metadata.type)) return;
+    mapping.hidden_fill = fill_from_json(metadata.type, hidden.value, 3);
 }
 
 /// HDF5 keeps several copies of a fill value for each dataset that is opened, so a vast one is never reported.
@@ -41,57 +40,56 @@ void limit_fill_value(DatasetMapping& mapping) {
     constexpr Index max_fill_bytes = 1 << 20;
     if (mapping.creation.fill != H5D_FILL_VALUE_USER_DEFINED) return;
     Json value;
-    if (mapping.storage.encoding == Storage::Encoding::json)
-        interprets([&] { value = parse_json(mapping.metadata.fill); });
+    if (mapping.encoding.method == ElementEncoding::Method::json)
+        try_parse([&] { value = parse_json(mapping.metadata.fill); });
     if (std::max<Index>(decoded_bytes(mapping.type, value, {}), mapping.metadata.type.size) <= max_fill_bytes) return;
     if (!mapping.metadata.has_zero_fill())
         fail(Fault::unsupported, "an element of over 1 MiB must have a fill value of zeros");
     mapping.creation.fill = H5D_FILL_VALUE_DEFAULT;
 }
 
-/// Takes from a note the layout and limits, as far as another tool's changes have left them true.
-void adopt_layout(DatasetMapping& mapping, const Json& note) {
-    Creation creation = Creation::from_json(note.at("creation"));
-    Extent extent{mapping.metadata.shape, limits_from_json(member(note, "max_shape"))};
-    if (member(note, "shape") == "null" && extent.shape == Shape{0}) extent = {{}, {}, true};
-    if (extent.max_shape.size() != extent.shape.size()) fail(Fault::damaged, "the rank has changed");
-    if (creation.layout == H5D_CHUNKED && extent.shape.empty()) fail(Fault::damaged, "a scalar has no chunks");
-    if (creation.layout != H5D_CHUNKED && creation.external.empty() && extent.max_shape != extent.shape) {
-        fail(Fault::damaged, "the shape has changed");
-    }
+/// Takes the creation properties and the maximum shape from a note. False, changing nothing, if they are missing or
+/// another tool has since changed the array so that they cannot be true.
+bool adopt_layout(DatasetMapping& mapping, const DatasetFields& noted) {
+    if (!noted.creation) return false;
+    Creation creation = *noted.creation;
+    Extent extent{mapping.metadata.shape, noted.max_shape};
+    if (noted.has_null_space && extent.shape == Shape{0}) extent = {{}, {}, true};
+    if (extent.max_shape.size() != extent.shape.size()) return false;
+    if (creation.layout == H5D_CHUNKED && extent.shape.empty()) return false;
+    if (creation.layout != H5D_CHUNKED && creation.external.empty() && extent.max_shape != extent.shape) return false;
     for (std::size_t dim = 0; dim < extent.shape.size(); ++dim) {
         if (extent.shape[dim] > extent.max_shape[dim]) extent.max_shape[dim] = H5S_UNLIMITED;
     }
-    Json written = member(note, "codecs");
+    std::vector<std::string> written = noted.codecs;
     // The first codec changes when text becomes bytes.
-    if (mapping.storage.type.kind == Kind::bytes)
-        std::replace(written.begin(), written.end(), Json("vlen-utf8"), Json("vlen-bytes"));
+    if (mapping.encoding.type.kind == Kind::bytes)
+        std::ranges::replace(written, std::string("vlen-utf8"), std::string("vlen-bytes"));
     mapping.infers_filters = written != codec_names(mapping.chunk_codecs());
     if (mapping.infers_filters) creation.filters.clear();
     mapping.creation = std::move(creation);
     mapping.extent = std::move(extent);
+    return true;
 }
 
 }  // namespace
 
 DatasetMapping DatasetMapping::for_new(hid_t dataset, hid_t dcpl, int format, const Options& options) {
     DatasetMapping mapping;
-    mapping.has_changed = true;
-    mapping.has_document = false;
     mapping.type = Type::of(Hid(H5Dget_type(dataset)));
-    mapping.storage = Storage::of(mapping.type);
+    mapping.encoding = ElementEncoding::of(mapping.type);
     mapping.extent = Extent::of(Hid(H5Dget_space(dataset)));
     mapping.creation = Creation::of(dcpl, Hid(H5Dget_create_plist(dataset)));
 
     ArrayMetadata& metadata = mapping.metadata;
-    const std::size_t element_size = mapping.storage.type.size;
+    const std::size_t element_size = mapping.encoding.type.size;
     metadata.format = format;
     metadata.shape = mapping.extent.is_null ? Shape{0} : mapping.extent.shape;
     metadata.chunk_shape = choose_chunks(metadata.shape, element_size);
     if (mapping.creation.layout == H5D_CHUNKED) {
         check(H5Pget_chunk(dcpl, static_cast<int>(metadata.shape.size()), metadata.chunk_shape.data()));
     }
-    metadata.type = mapping.storage.type;
+    metadata.type = mapping.encoding.type;
     metadata.fill = compact_fill(metadata.type, {});
     if (format == 2) metadata.keys = {false, '.'};
 
@@ -106,35 +104,37 @@ DatasetMapping DatasetMapping::for_new(hid_t dataset, hid_t dcpl, int format, co
     return mapping;
 }
 
-DatasetMapping DatasetMapping::for_stored(const Document& document, const Json& note, bool writable) {
+DatasetMapping DatasetMapping::for_stored(const Document& document, const Note& note, bool writable) {
     DatasetMapping mapping;
     mapping.metadata = parse_array(document);
     const ArrayMetadata& metadata = mapping.metadata;
-    mapping.is_foreign = !note.contains("type") || !fits([&] {
-        mapping.type = Type::of(make_type(note["type"]));
-        mapping.storage = Storage::of(mapping.type);
-        if (mapping.type.is_variable_text && metadata.type.kind == Kind::bytes) mapping.storage.type = metadata.type;
-        if (mapping.storage.type != metadata.type) fail(Fault::damaged, "the type has changed");
-        mapping.named_type = note.value("named_type", "");
+    const DatasetFields& noted = note.dataset;
+    mapping.is_foreign = !note.type.is_present() || !try_apply([&] {
+        mapping.type = Type::of(make_type(note.type.value()));
+        mapping.encoding = ElementEncoding::of(mapping.type);
+        if (mapping.type.is_variable_text && metadata.type.kind == Kind::bytes) mapping.encoding.type = metadata.type;
+        if (mapping.encoding.type != metadata.type) fail(Fault::damaged, "the type has changed");
+        mapping.named_type = noted.named_type;
     });
     if (mapping.is_foreign) {
-        Appearance appearance = appearance_of(metadata.type);
-        mapping.type = Type::of(make_type(appearance.description));
-        mapping.storage = std::move(appearance.storage);
+        ForeignType foreign = foreign_type_of(metadata.type);
+        mapping.type = Type::of(make_type(foreign.description));
+        mapping.encoding = std::move(foreign.encoding);
     }
-    if (mapping.is_foreign || !fits([&] { adopt_layout(mapping, note); })) {
+    bool has_layout = false;
+    if (!mapping.is_foreign) try_parse([&] { has_layout = adopt_layout(mapping, noted); });
+    if (!has_layout) {
         const Shape shape = metadata.shape == Shape{1} && is_nczarr_scalar(document) ? Shape{} : metadata.shape;
         mapping.extent = {shape, writable ? Shape(shape.size(), H5S_UNLIMITED) : shape};
         mapping.creation.layout = shape.empty() ? H5D_CONTIGUOUS : H5D_CHUNKED;
         mapping.infers_filters = !shape.empty();
     }
-    if (note.contains("fill_bytes")) fits([&] { adopt_fill_bytes(mapping.metadata, note["fill_bytes"]); });
-    if (note.contains("hidden_fill")) fits([&] { adopt_hidden_fill(mapping, note["hidden_fill"]); });
+    if (const auto& bytes = noted.fill_bytes)
+        try_parse([&, &fill = *bytes] { adopt_fill_bytes(mapping.metadata, fill); });
+    if (const auto& hidden = noted.hidden_fill) try_parse([&, &fill = *hidden] { adopt_hidden_fill(mapping, fill); });
     if (!metadata.has_zero_fill() || !mapping.hidden_fill.empty()) mapping.creation.fill = H5D_FILL_VALUE_USER_DEFINED;
     limit_fill_value(mapping);
-    mapping.is_dimension_only = std::ranges::any_of(member(note, "attributes"), [](const Json& entry) {
-        return member(entry, "name") == "NAME" && is_dimension_only_name(member(entry, "value"));
-    });
+    mapping.is_dimension_only = is_dimension_only_name(note.attribute_value("NAME"));
     mapping.is_in_nczarr = nczarr_record(document).is_object();
     checked_product(volume(metadata.shape), mapping.type.size);
     return mapping;
@@ -142,14 +142,14 @@ DatasetMapping DatasetMapping::for_stored(const Document& document, const Json& 
 
 DatasetMapping DatasetMapping::placeholder(const Shape& shape) {
     DatasetMapping mapping;
-    mapping.type = Type::of(make_type({{"class", "opaque"}, {"size", 1}, {"tag", "unreadable Zarr array"}}));
+    mapping.type = Type::of(make_type(OpaqueType{1, "unreadable Zarr array"}));
     mapping.extent = {shape, shape};
     mapping.creation.layout = H5D_CONTIGUOUS;
     mapping.is_foreign = true;
     return mapping;
 }
 
-Document DatasetMapping::make_document(Json note) {
+Document DatasetMapping::make_document(Note note) {
     const bool has_binary_fill = metadata.type.kind == Kind::text && !is_utf8(metadata.fill);
     const std::string binary_fill = has_binary_fill ? std::exchange(metadata.fill, {}) : "";
     metadata.fill = compact_fill(metadata.type, metadata.fill);
@@ -157,21 +157,20 @@ Document DatasetMapping::make_document(Json note) {
     Document made = array_document(metadata);
     if (has_binary_fill) {
         retype_as_bytes(made);
-        storage.type.kind = Kind::bytes;
+        encoding.type.kind = Kind::bytes;
         metadata.fill = binary_fill;
-        made.metadata["fill_value"] = fill_to_json(storage.type, binary_fill, metadata.format);
+        made.metadata["fill_value"] = fill_to_json(encoding.type, binary_fill, metadata.format);
     }
     const std::string fill = std::exchange(metadata, parse_array(made)).fill;
     // v2 has one spelling for every NaN.
-    if (std::exchange(metadata.fill, fill) != fill) note["fill_bytes"] = to_base64(fill);
-    note["type"] = type.description;
-    note["creation"] = creation.to_json();
-    if (extent.is_null) note["shape"] = "null";
-    if (!extent.shape.empty()) note["max_shape"] = limits_to_json(extent.max_shape);
-    if (!named_type.empty()) note["named_type"] = named_type;
-    note["codecs"] = codec_names(chunk_codecs());
-    write_note(made.attributes, std::move(note));
-    has_document = true;
+    if (std::exchange(metadata.fill, fill) != fill) note.dataset.fill_bytes = fill;
+    note.type = RequiredField(type.description);
+    note.dataset.creation = creation;
+    note.dataset.has_null_space = extent.is_null;
+    note.dataset.max_shape = extent.max_shape;
+    note.dataset.named_type = named_type;
+    note.dataset.codecs = codec_names(chunk_codecs());
+    write_note(made.attributes, note);
     return made;
 }
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "mapping/note.hpp"
-
 namespace h5zarr {
 namespace {
 

@@ -24,8 +24,8 @@ Filters filters_of(hid_t dcpl);
 /// Refuses, by name, a filter that we do not know, unless native HDF5 would skip it too.
 void check_filters(hid_t dcpl);
 
-/// Makes a list that a dataset reported fit to create another. Bitshuffle puts three values of its own in front of
-/// the given ones each time.
+/// Lets the creation list of one dataset be used to create another. Bitshuffle puts three values of its own in front of
+/// the given ones at each creation, so those are removed.
 void reset_filters(hid_t dcpl);
 
 /// The codecs that follow the serializer, for a dataset with these filters.

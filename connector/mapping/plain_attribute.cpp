@@ -7,19 +7,19 @@
 #include "base/text.hpp"
 #include "format/nczarr.hpp"
 #include "mapping/attribute.hpp"
-#include "mapping/fit.hpp"
-#include "mapping/note.hpp"
-#include "mapping/storage.hpp"
+#include "mapping/encoding.hpp"
+#include "mapping/json_fields.hpp"
+#include "mapping/malformed.hpp"
 #include "mapping/value.hpp"
 
 namespace h5zarr {
 namespace {
 
-Json variable_text() { return describe_string(0, H5T_CSET_UTF8, H5T_STR_NULLTERM); }
+TypeDescription variable_text() { return StringType{StringType::variable, H5T_CSET_UTF8, H5T_STR_NULLTERM}; }
 
 /// The type of a string that stands for other JSON. Padding means nothing to a variable string, and this one is hardly
 /// ever chosen. So it marks the attribute, and h5repack and H5Ocopy carry the mark, even through an ordinary file.
-Json json_text() { return describe_string(0, H5T_CSET_UTF8, H5T_STR_SPACEPAD); }
+TypeDescription json_text() { return StringType{StringType::variable, H5T_CSET_UTF8, H5T_STR_SPACEPAD}; }
 
 /// The shape that nested lists would have if they were rectangular.
 Shape leading_shape(const Json& value) {
@@ -74,9 +74,9 @@ std::optional<Attribute> text_attribute(const std::string& name, const Shape& sh
         has_surrogates |= find_surrogate(text) != std::string::npos;
     }
     if (fixed && longest * items.size() > max_padding_ratio * total) return std::nullopt;
-    const Json variable = has_surrogates ? json_text() : variable_text();
+    const TypeDescription variable = has_surrogates ? json_text() : variable_text();
     return Attribute{name,
-                     fixed ? describe_string(longest, H5T_CSET_UTF8, H5T_STR_NULLPAD) : variable,
+                     fixed ? StringType{longest, H5T_CSET_UTF8, H5T_STR_NULLPAD} : variable,
                      {shape},
                      nest(shape, [&](Index at) { return text_to_json(text_from_json(*items[at])); })};
 }
@@ -85,13 +85,13 @@ Attribute inferred_attribute(const std::string& name, const Json& value, const J
     std::optional<Attribute> attribute;
     Shape shape;
     std::vector<const Json*> items;
-    const bool is_rectangular = interprets([&] {
+    const bool is_rectangular = try_parse([&] {
         shape = leading_shape(value);
         unnest(value, shape, [&](Index, const Json& item) { items.push_back(&item); });
     });
     const auto is_text = [](const Json* item) { return item->is_string(); };
     if (is_rectangular && nczarr_type.is_string()) {
-        interprets([&] {
+        try_parse([&] {
             const DataType type = parse_numpy_type(nczarr_type);
             if (type.kind <= Kind::real) attribute = number_attribute(name, type, shape, items);
         });
@@ -115,7 +115,7 @@ std::optional<Attribute> typed_fill(const Json& value, const DataType& type) {
         return fill_to_json({Kind::real, 8}, from_base64(part.get<std::string>()).substr(0, 8), 3);
     };
     std::optional<Attribute> attribute;
-    interprets([&] {
+    try_parse([&] {
         const Json number =
             value.is_array() && value.size() == 2 ? Json::array({decode(value[0]), decode(value[1])}) : decode(value);
         if (!number.is_null()) attribute = number_attribute("_FillValue", type, {}, {&number});
@@ -153,7 +153,7 @@ std::vector<Attribute> implied_attributes(const ArrayMetadata& array, const Json
 /// HDF5 has no empty name and none with a NUL, so those show in their escaped spelling.
 std::string name_of_attribute(const std::string& key) {
     if (key.empty() || key.find('\0') != std::string::npos) return attribute_key(key);
-    return name_of_key(surrogates_to_bytes(key));
+    return unescape_name(surrogates_to_bytes(key));
 }
 
 }  // namespace

@@ -6,15 +6,16 @@
 #include "base/buffer.hpp"
 #include "base/text.hpp"
 #include "format/metadata.hpp"
-#include "mapping/note.hpp"
+#include "mapping/json_fields.hpp"
+#include "mapping/keys.hpp"
 
 namespace h5zarr {
 namespace {
 
-[[noreturn]] void misfit(const Json& value, const Type& type) {
+[[noreturn]] void fail_to_fit(const Json& value, const Type& type) {
     constexpr std::size_t shown_bytes = 80;
     fail(Fault::damaged, "the value ", dump_json(value).substr(0, shown_bytes), " does not fit the type ",
-         type.description.dump().substr(0, shown_bytes));
+         type.description.to_json().dump().substr(0, shown_bytes));
 }
 
 Json nest_from(std::span<const Index> shape, Index& next, const std::function<Json(Index)>& element) {
@@ -33,16 +34,16 @@ void unnest_from(const Json& lists, std::span<const Index> shape, Index& next,
 
 char pad_byte(const Type& type) { return type.padding == H5T_STR_SPACEPAD ? ' ' : '\0'; }
 
-/// A bool's byte may hold any number.
-const DataType& number_type(const Type& type, bool is_flag) {
-    return type.number->kind == Kind::boolean && !is_flag ? *type.base().number : *type.number;
+/// A bool's byte may hold a number other than 0 or 1, which is then spelled as the enum's base integer.
+const DataType& number_type(const Type& type, bool is_zero_or_one) {
+    return type.number->kind == Kind::boolean && !is_zero_or_one ? *type.base().number : *type.number;
 }
 
 void check_fields(const Json& value, const Type& type) {
-    const auto is_field = [&](const auto& item) { return type.find(name_of_key(item.key())) != nullptr; };
-    if (!value.is_object()) misfit(value, type);
+    const auto is_field = [&](const auto& item) { return type.find(unescape_name(item.key())) != nullptr; };
+    if (!value.is_object()) fail_to_fit(value, type);
     for (const auto& item : value.items()) {
-        if (!is_field(item)) misfit(value, type);
+        if (!is_field(item)) fail_to_fit(value, type);
     }
 }
 
@@ -100,7 +101,7 @@ void plain_from_json(const Json& value, const Type& type, std::byte* out) {
     if (type.number) {
         const DataType& number = number_type(type, value.is_boolean());
         bytes = fill_from_json(number, value, 3);
-        if (fill_to_json(number, bytes, 3) != value) misfit(value, type);
+        if (fill_to_json(number, bytes, 3) != value) fail_to_fit(value, type);
     } else if (type.type_class == H5T_STRING) {
         bytes = text_from_json(value);
         if (bytes.size() < type.size) bytes.resize(type.size, pad_byte(type));
@@ -109,7 +110,7 @@ void plain_from_json(const Json& value, const Type& type, std::byte* out) {
             plain_from_json(item, type.base(), out + at * type.base().size);
         });
     } else if (type.type_class == H5T_COMPOUND) {
-        if (value.size() != type.members.size()) misfit(value, type);
+        if (value.size() != type.members.size()) fail_to_fit(value, type);
         for (const Member& field : type.members) {
             plain_from_json(member(value, attribute_key(field.name)), field.type, out + field.offset);
         }
@@ -117,7 +118,7 @@ void plain_from_json(const Json& value, const Type& type, std::byte* out) {
     } else if (value.is_string()) {
         bytes = from_base64(value.get_ref<const std::string&>());
     }
-    if (bytes.size() != type.size) misfit(value, type);
+    if (bytes.size() != type.size) fail_to_fit(value, type);
     std::ranges::copy(bytes_of(bytes), out);
 }
 
@@ -127,22 +128,20 @@ std::string_view visible_text(std::string_view bytes, H5T_str_t padding) {
     return bytes.substr(0, bytes.find_last_not_of('\0') + 1);
 }
 
-void keep_visible_text(const Json& description, Json& value) {
-    if (description.is_string() || value.is_null()) return;
-    const Json& name = member(description, "class");
-    if (name == "string" && value.is_array()) {
-        for (Json& item : value) keep_visible_text(description, item);
-    } else if (name == "string" && description["size"] != "variable" && description["pad"] != "nullpad") {
-        const auto padding = static_cast<H5T_str_t>(value_of_word(description["pad"], string_pad_words));
-        value = text_to_json(visible_text(text_from_json(value), padding));
-    } else if (name == "array" || name == "sequence") {
-        keep_visible_text(description["base"], value);
-    } else if (name == "compound" && value.is_array()) {
-        for (Json& item : value) keep_visible_text(description, item);
-    } else if (name == "compound" && value.is_object()) {
-        for (const Json& field : description["members"]) {
-            const auto found = value.find(attribute_key(text_from_json(field["name"])));
-            if (found != value.end()) keep_visible_text(field["type"], *found);
+void keep_visible_text(const TypeDescription& type, Json& value) {
+    if (value.is_null()) return;
+    if (const auto* array = type.as<ArrayType>()) return keep_visible_text(array->base, value);
+    if (const auto* sequence = type.as<SequenceType>()) return keep_visible_text(sequence->base, value);
+    const auto* string = type.as<StringType>();
+    const auto* compound = type.as<CompoundType>();
+    if ((string != nullptr || compound != nullptr) && value.is_array()) {
+        for (Json& item : value) keep_visible_text(type, item);
+    } else if (string != nullptr && string->size != StringType::variable && string->padding != H5T_STR_NULLPAD) {
+        value = text_to_json(visible_text(text_from_json(value), string->padding));
+    } else if (compound != nullptr && value.is_object()) {
+        for (const CompoundField& field : compound->fields) {
+            const auto found = value.find(attribute_key(field.name));
+            if (found != value.end()) keep_visible_text(field.type, *found);
         }
     }
 }
@@ -249,7 +248,7 @@ void ValueCodec::decode_parts(const Json& value, const Type& declared, const Typ
         void* copy = nullptr;
         if (!value.is_null()) {
             const std::string text = text_from_json(value);
-            if (text.find('\0') != std::string::npos) misfit(value, declared);
+            if (text.find('\0') != std::string::npos) fail_to_fit(value, declared);
             copy = std::memcpy(allocate(text.size() + 1), text.c_str(), text.size() + 1);
         }
         store_unaligned(out, copy);

@@ -16,7 +16,7 @@ void plain_from_json(const Json& value, const Type& type, std::byte* out);
 /// The text of a fixed string, without its padding or what follows its terminator.
 std::string_view visible_text(std::string_view bytes, H5T_str_t padding);
 /// Cuts each fixed string in a value of some type, or in lists of such values, to its visible text.
-void keep_visible_text(const Json& description, Json& value);
+void keep_visible_text(const TypeDescription& type, Json& value);
 
 /// The memory that a value will take once it is decoded, but for its variable strings.
 Index decoded_bytes(const Type& type, const Json& value, const Extent& extent);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "mapping/fit.hpp"
+#include "mapping/malformed.hpp"
 #include "mapping/note.hpp"
 #include "mirror/attribute_reuse.hpp"
 #include "mirror/dimensions.hpp"
@@ -17,7 +17,7 @@ constexpr Index max_attribute_bytes = Index{1} << 30;
 /// How far an attribute's memory passes what the size of its JSON would explain. A few bytes can declare a vast type.
 Index unexplained_bytes(const Attribute& attribute) {
     constexpr Index usual_ratio = 64;
-    if (attribute.type.is_string()) return 0;
+    if (attribute.type.as<NumberType>() != nullptr) return 0;
     const Index bytes = decoded_bytes(Type::of(make_type(attribute.type)), attribute.value, attribute.extent);
     if (bytes <= usual_ratio * usual_ratio) return 0;
     return bytes - std::min<Index>(bytes, usual_ratio * dump_json(attribute.value).size());
@@ -47,9 +47,9 @@ private:
 };
 
 /// False where an entry of the note does not fit, or is too large, so that the plain JSON counts.
-bool add_noted(Mirror& mirror, Node& node, hid_t object, const Json& entry, ReferenceCodec& references) {
+bool add_noted(Mirror& mirror, Node& node, hid_t object, const AttributeEntry& entry, ReferenceCodec& references) {
     bool is_added = false;
-    fits([&] {
+    try_apply([&] {
         const auto attribute = noted_attribute(entry, node.attributes.stored);
         if (!attribute) return;
         const Index padding = unexplained_bytes(*attribute);
@@ -61,9 +61,8 @@ bool add_noted(Mirror& mirror, Node& node, hid_t object, const Json& entry, Refe
 }
 
 /// Whether an entry ties a dataset to dimensions and scales.
-bool is_about_dimensions(const Json& entry, const std::string& name) {
-    const bool is_hidden = entry.contains("value") && !entry.contains("shown");
-    return is_hidden && (name == "NAME" || is_bookkeeping({name, {}, {}, entry["value"]}));
+bool is_about_dimensions(const AttributeEntry& entry) {
+    return entry.value && !entry.shown && (entry.name == "NAME" || is_bookkeeping(entry.name, *entry.value));
 }
 
 /// netCDF 4.8.0 keeps the types of a node's attributes in a key of their own. It infers a type that is not there.
@@ -111,7 +110,7 @@ void add_attribute(Mirror& mirror, Node& node, hid_t object, const Attribute& at
 
 void load_attributes(Mirror& mirror, Node& node) {
     if (node.attributes.is_loaded) return;
-    const Json& entries = member(node.note, "attributes");
+    const std::vector<AttributeEntry>& entries = node.note.attributes;
     if (entries.empty() && node.attributes.stored.empty() && !(node.dataset && node.dataset->has_foreign_names)) {
         node.attributes.is_loaded = true;
         return;
@@ -130,14 +129,13 @@ void load_attributes(Mirror& mirror, Node& node) {
         if (loaded.insert(attribute.name).second) add_attribute(mirror, node, object, attribute, references);
     };
     std::set<std::string> noted = loaded;
-    for (const Json& entry : entries) {
-        std::string name;
-        if (!interprets([&] { name = text_from_json(entry.at("name")); }) || !noted.insert(name).second) continue;
-        if (skips_dimensions && is_about_dimensions(entry, name)) continue;
+    for (const AttributeEntry& entry : entries) {
+        const std::string& name = entry.name;
+        if (!noted.insert(name).second || (skips_dimensions && is_about_dimensions(entry))) continue;
         // An array that has changed its type takes `_FillValue` in the new one.
         const bool is_retyped_fill =
-            name == "_FillValue" && owner.array != nullptr && node.dataset->is_foreign && node.note.contains("type");
-        if (entry.contains("type") && !is_retyped_fill && add_noted(mirror, node, object, entry, references)) {
+            name == "_FillValue" && owner.array != nullptr && node.dataset->is_foreign && node.note.type.is_present();
+        if (entry.type && !is_retyped_fill && add_noted(mirror, node, object, entry, references)) {
             loaded.insert(name);
         } else if (const std::string key = key_of_attribute(plain, name); plain.contains(key)) {
             add_plain(plain_attribute(plain, key, owner));
@@ -149,7 +147,7 @@ void load_attributes(Mirror& mirror, Node& node) {
     for (const Attribute& attribute : plain_attributes(plain, owner, is_loaded)) add_plain(attribute);
     add_implied_attributes(mirror, node, object);
     node.attributes.stored = {};
-    if (node.note.is_object()) node.note.erase("attributes");
+    node.note.attributes = std::vector<AttributeEntry>();
     node.attributes.is_loaded = true;
 }
 

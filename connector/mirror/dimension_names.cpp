@@ -3,7 +3,7 @@
 // else of the first dataset that wants it. The note keeps what each dimension wants, and what it was named.
 #include <algorithm>
 
-#include "mapping/note.hpp"
+#include "base/text.hpp"
 #include "mirror/attributes.hpp"
 #include "mirror/dimensions.hpp"
 #include "mirror/load.hpp"
@@ -25,23 +25,32 @@ Node* referenced(Mirror& mirror, const Json& id) {
     return id.is_string() ? find_by_id(mirror, id.get<std::string>()) : nullptr;
 }
 
-Json name_as_scale(const Node* scale) {
-    if (scale == nullptr || scale->home() == nullptr) return {};
-    const Json name = text_to_json(scale->home()->name);
-    return name.is_string() ? name : Json(scale->home()->key);
+using DimensionName = std::optional<std::string>;
+
+DimensionName name_at(const DimensionNames& names, std::size_t dim) {
+    return dim < names.size() ? names[dim] : std::nullopt;
 }
 
-/// The name that each dimension wants; null for none.
-Json wanted_names(Mirror& mirror, Node& node) {
+bool has_any_name(const DimensionNames& names) {
+    return std::ranges::any_of(names, [](const DimensionName& name) { return name.has_value(); });
+}
+
+DimensionName name_as_scale(const Node* scale) {
+    if (scale == nullptr || scale->home() == nullptr) return std::nullopt;
+    return is_utf8(scale->home()->name) ? scale->home()->name : scale->home()->key;
+}
+
+/// The name that each dimension wants, if any.
+DimensionNames wanted_names(Mirror& mirror, Node& node) {
     const Json scales = attribute_value(mirror, node, "DIMENSION_LIST");
     const Json labels = attribute_value(mirror, node, labels_attribute);
     const bool prefers_labels = node.dataset->has_foreign_names && node.attributes.changed.contains(labels_attribute);
-    Json wanted = Json::array();
+    DimensionNames wanted;
     for (std::size_t dim = 0; dim < node.dataset->extent.shape.size(); ++dim) {
-        const Json scale = name_as_scale(referenced(mirror, item_at(item_at(scales, dim), 0)));
+        const DimensionName scale = name_as_scale(referenced(mirror, item_at(item_at(scales, dim), 0)));
         const Json& label = item_at(labels, dim);
         const bool has_label = label.is_string() && !label.get_ref<const std::string&>().empty();
-        wanted.push_back(has_label && (prefers_labels || scale.is_null()) ? label : scale);
+        wanted.push_back(has_label && (prefers_labels || !scale) ? DimensionName(label.get<std::string>()) : scale);
     }
     if (wanted.empty() || attribute_value(mirror, node, "CLASS") != "DIMENSION_SCALE") return wanted;
     // Under its own name, netCDF's dimension-only scale would be a coordinate that is all zeros.
@@ -49,24 +58,18 @@ Json wanted_names(Mirror& mirror, Node& node) {
     return wanted;
 }
 
-const Json& wanted_by(const Node& node) { return member(member(node.note, "dimensions"), "wanted"); }
-
 /// The id by which the note of a scale, or of a dataset that has one, is told from its copies on other arrays.
-Json id_to_record(File& file, Node& node) {
-    if (!node.attributes.is_loaded) return member(member(node.note, "dimensions"), "id");
-    return node.attributes.contains("DIMENSION_LIST") || node.attributes.contains("CLASS") ? Json(file.id_of(node))
-                                                                                           : Json();
+std::string id_to_record(File& file, Node& node) {
+    if (!node.attributes.is_loaded) return node.note.dataset.dimensions.value_or(DimensionRecord()).id;
+    return node.attributes.contains("DIMENSION_LIST") || node.attributes.contains("CLASS") ? file.id_of(node) : "";
 }
 
-void assign_names(File& file, Node& node, const Json& wanted, const DimensionNames& names) {
-    Json record;
-    if (std::ranges::any_of(wanted, [](const Json& name) { return name.is_string(); })) {
-        record = {{"wanted", wanted}, {"named", Json::array()}};
-        for (const auto& name : names) record["named"].push_back(name ? Json(*name) : Json());
-    }
-    if (const Json id = record.is_null() ? Json() : id_to_record(file, node); !id.is_null()) record["id"] = id;
-    if (record != member(node.note, "dimensions")) {
-        node.note["dimensions"] = node.note_changes["dimensions"] = record;
+void assign_names(File& file, Node& node, const DimensionNames& wanted, const DimensionNames& names) {
+    std::optional<DimensionRecord> record;
+    if (has_any_name(wanted)) record = DimensionRecord{wanted, names, id_to_record(file, node)};
+    if (record != node.note.dataset.dimensions) {
+        node.note.dataset.dimensions = record;
+        node.note_changes.dimensions.emplace(record);
         file.unsaved.mark_metadata(node);
     }
     if (std::exchange(node.dataset->metadata.dimension_names, names) == names) return;
@@ -74,59 +77,59 @@ void assign_names(File& file, Node& node, const Json& wanted, const DimensionNam
     file.unsaved.mark_metadata(node);
 }
 
-class Namer {
+class DimensionNamer {
 public:
-    explicit Namer(Mirror& mirror) : mirror_(mirror) {}
+    explicit DimensionNamer(Mirror& mirror) : mirror_(mirror) {}
 
-    void reconsider(Node& node) {
+    void update(Node& node) {
         node.dataset->has_changed_dimensions = false;
         if (node.home() == nullptr || !node.is_stored() || node.failure || !seen_.insert(&node).second) return;
-        const Json wanted = wanted_names(mirror_, node);
+        const DimensionNames wanted = wanted_names(mirror_, node);
         if (node.dataset->has_foreign_names) return rename_foreign(node, wanted);
-        const bool has_wishes = std::ranges::any_of(wanted, [](const Json& name) { return name.is_string(); });
-        if (has_wishes || !wanted_by(node).is_null()) groups_.insert(node.home()->parent);
-        wishes_[&node] = wanted;
-        if (!has_wishes) settle(node, {});
+        if (has_any_name(wanted) || node.note.dataset.dimensions) groups_.insert(node.home()->parent);
+        wanted_[&node] = wanted;
+        if (!has_any_name(wanted)) name_dataset(node, {});
         // A scale may have moved, and its users follow its name.
         for (const Json& use : attribute_value(mirror_, node, "REFERENCE_LIST")) {
             Node* user = referenced(mirror_, member(use, "dataset"));
-            if (user != nullptr && user->dataset) reconsider(*user);
+            if (user != nullptr && user->dataset) update(*user);
         }
     }
 
     void finish() {
-        for (Node* group : groups_) settle_group(*group);
+        for (Node* group : groups_) name_group(*group);
     }
 
 private:
-    const Json& wishes_of(const Node& node) const {
-        const auto found = wishes_.find(&node);
-        return found == wishes_.end() ? wanted_by(node) : found->second;
+    /// Worked out in this pass, or else from the note.
+    [[nodiscard]] DimensionNames wanted_by(const Node& node) const {
+        if (const auto found = wanted_.find(&node); found != wanted_.end()) return found->second;
+        return node.note.dataset.dimensions ? node.note.dataset.dimensions->wanted : DimensionNames();
     }
 
-    void rename_foreign(Node& node, const Json& wanted) {
+    void rename_foreign(Node& node, const DimensionNames& wanted) {
         if (std::ranges::none_of(node.attributes.changed, names_dimensions)) return;
         DimensionNames names = node.dataset->metadata.dimension_names;
         if (names.empty()) names = default_names(node.home()->key, wanted.size());
         for (std::size_t dim = 0; dim < wanted.size(); ++dim) {
-            if (wanted[dim].is_string()) names.at(dim) = wanted[dim].get<std::string>();
+            if (wanted[dim]) names.at(dim) = wanted[dim];
         }
         assign_names(mirror_.file, node, wanted, names);
     }
 
-    void settle(Node& node, const std::map<std::string, Index>& lengths) {
-        const Json wanted = wishes_of(node);
+    void name_dataset(Node& node, const std::map<std::string, Index>& lengths) {
+        const DimensionNames wanted = wanted_by(node);
         DimensionNames names = default_names(node.home()->key, node.dataset->metadata.shape.size());
         for (std::size_t dim = 0; dim < node.dataset->extent.shape.size(); ++dim) {
-            const Json& wish = item_at(wanted, dim);
-            const auto granted = wish.is_string() ? lengths.find(wish.get<std::string>()) : lengths.end();
+            const DimensionName name = name_at(wanted, dim);
+            const auto granted = name ? lengths.find(*name) : lengths.end();
             if (granted != lengths.end() && granted->second == node.dataset->extent.shape[dim])
                 names[dim] = granted->first;
         }
         assign_names(mirror_.file, node, wanted, names);
     }
 
-    void settle_group(Node& group) {
+    void name_group(Node& group) {
         try_completing(mirror_, group);
         std::vector<Node*> datasets;
         for (const auto& [name, link] : group.links()) {
@@ -134,27 +137,25 @@ private:
             if (node != nullptr && node->home() == &link && node->dataset && !node->failure) datasets.push_back(node);
         }
         std::ranges::stable_sort(datasets, {}, [&](const Node* node) {
-            return std::pair(!node->dataset->has_foreign_names, item_at(wishes_of(*node), 0) != node->home()->name);
+            return std::pair(!node->dataset->has_foreign_names, name_at(wanted_by(*node), 0) != node->home()->name);
         });
         std::map<std::string, Index> lengths;
         for (Node* node : datasets) {
             const Dataset& dataset = *node->dataset;
+            const DimensionNames wanted = wanted_by(*node);
             for (std::size_t dim = 0; dim < dataset.extent.shape.size(); ++dim) {
-                const DimensionNames& names = dataset.metadata.dimension_names;
-                const Json& wish = item_at(wishes_of(*node), dim);
-                if (dataset.has_foreign_names && dim < names.size() && names[dim]) {
-                    lengths.try_emplace(names[dim].value_or(""), dataset.extent.shape[dim]);
-                } else if (wish.is_string()) {
-                    lengths.try_emplace(wish.get<std::string>(), dataset.extent.shape[dim]);
-                }
+                DimensionName name =
+                    dataset.has_foreign_names ? name_at(dataset.metadata.dimension_names, dim) : std::nullopt;
+                if (!name) name = name_at(wanted, dim);
+                if (name) lengths.try_emplace(*name, dataset.extent.shape[dim]);
             }
-            if (!dataset.has_foreign_names && !wishes_of(*node).is_null()) settle(*node, lengths);
+            if (!dataset.has_foreign_names && !wanted.empty()) name_dataset(*node, lengths);
         }
     }
 
     Mirror& mirror_;
     std::unordered_set<const Node*> seen_;
-    std::unordered_map<const Node*, Json> wishes_;
+    std::unordered_map<const Node*, DimensionNames> wanted_;
     std::set<Node*> groups_;
 };
 
@@ -166,9 +167,9 @@ bool names_dimensions(const std::string& attribute) {
 }
 
 void update_dimension_names(Mirror& mirror) {
-    Namer namer(mirror);
+    DimensionNamer namer(mirror);
     for (const auto& node : mirror.file.unsaved.metadata.all()) {
-        if (node->dataset && node->dataset->has_changed_dimensions) namer.reconsider(*node);
+        if (node->dataset && node->dataset->has_changed_dimensions) namer.update(*node);
     }
     namer.finish();
 }

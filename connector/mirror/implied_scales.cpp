@@ -24,7 +24,7 @@ void add_implied(Mirror& mirror, Node& node, hid_t object, const Attribute& attr
 }
 
 Attribute fixed_text(const char* name, const std::string& text) {
-    return {name, describe_string(text.size() + 1, H5T_CSET_ASCII, H5T_STR_NULLTERM), {}, text};
+    return {name, StringType{text.size() + 1, H5T_CSET_ASCII, H5T_STR_NULLTERM}, {}, text};
 }
 
 /// The names of a dataset's dimensions as HDF5 sees them: NCZarr's scalar has one in the store, and none here.
@@ -61,7 +61,10 @@ bool holds_place_of_dimension(const Node& node) {
 Attribute labels_of(const Node& node) {
     Json labels = Json::array();
     for (const auto& name : names_of(node)) labels.push_back(name ? Json(name->substr(0, name->find('\0'))) : Json());
-    return {labels_attribute, describe_string(0, H5T_CSET_ASCII, H5T_STR_NULLTERM), {{labels.size()}}, labels};
+    return {labels_attribute,
+            StringType{StringType::variable, H5T_CSET_ASCII, H5T_STR_NULLTERM},
+            {{labels.size()}},
+            labels};
 }
 
 void add_scale_attributes(Mirror& mirror, Node& scale, hid_t object) {
@@ -81,9 +84,8 @@ void add_scale_attributes(Mirror& mirror, Node& scale, hid_t object) {
         }
     }
     if (users.empty()) return;
-    const Json reference{{"class", "reference"}, {"to", "object"}};
-    const Json type = describe_compound(
-        16, Json::array({describe_member("dataset", 0, reference), describe_member("dimension", 8, "<u4")}));
+    const CompoundType type{16,
+                            {{"dataset", 0, ReferenceType{}}, {"dimension", 8, NumberType{Kind::unsigned_integer, 4}}}};
     add_implied(mirror, scale, object, {"REFERENCE_LIST", type, {{users.size()}}, users});
 }
 
@@ -105,7 +107,7 @@ void add_dimension_only_scale(Mirror& mirror, Node& group, const std::string& na
 }  // namespace
 
 bool may_imply_scales(const Node& group) {
-    return group.kind == NodeKind::group && !group.members.is_complete && !group.note.contains("link_order");
+    return group.kind == NodeKind::group && !group.members.is_complete && !group.note.tracking.links;
 }
 
 void try_completing(Mirror& mirror, Node& group) {
@@ -172,7 +174,7 @@ void add_implied_attributes(Mirror& mirror, Node& node, hid_t object) {
     if (!has_all_scales(node)) return add_implied(mirror, node, object, labels_of(node));
     Json scales = Json::array();
     for (const auto& name : names) scales.push_back(Json::array({implied_scale(group, name)->address}));
-    const Json type{{"class", "sequence"}, {"base", {{"class", "reference"}, {"to", "object"}}}};
+    const SequenceType type{ReferenceType{}};
     add_implied(mirror, node, object, {"DIMENSION_LIST", type, {{names.size()}}, scales});
 }
 

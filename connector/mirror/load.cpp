@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "mapping/fit.hpp"
 #include "mapping/note.hpp"
 #include "mirror/dimensions.hpp"
 #include "mirror/member.hpp"
@@ -13,7 +12,7 @@ namespace {
 Node* resolve_id(Mirror& mirror, const std::string& id);
 
 Link* loaded_key(const File& file, Node& group, const std::string& key) {
-    if (!is_cut_key(key)) return group.loaded_link(member_name(key, {}, file.format()));
+    if (!is_truncated_key(key)) return group.loaded_link(member_name(key, {}, file.format()));
     const auto found = std::ranges::find(group.links(), key, [](const auto& entry) { return entry.second.key; });
     return found == group.links().end() ? nullptr : group.loaded_link(found->first);
 }
@@ -140,9 +139,8 @@ std::vector<std::string> member_keys(File& file, Node& group) {
         }
         return keys;
     } catch (const Error& error) {
-        std::vector<std::string> keys;
-        if (error.fault() != Fault::cannot_list || !fits([&] { group.note.at("members").get_to(keys); })) throw;
-        return keys;
+        if (error.fault() != Fault::cannot_list || !group.note.members) throw;
+        return *group.note.members;
     }
 }
 

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "mapping/fit.hpp"
+#include "mapping/malformed.hpp"
 #include "mapping/note.hpp"
 #include "mirror/attributes.hpp"
 #include "mirror/dimensions.hpp"
 #include "mirror/load.hpp"
-#include "tree/record.hpp"
 
 namespace h5zarr {
 namespace {
@@ -17,22 +16,25 @@ constexpr const char* root_array_name = "data";
 void interpret_document(const File& file, const Lookup& lookup, StoredMember& found) {
     const Document& document = lookup.document.value();
     found.note = read_note_to_load(document.attributes, file.hierarchy->store());
-    read_link_fields(found.note, found.link);
+    found.link.order = found.note.link.order;
+    found.link.has_utf8_name = found.note.link.has_utf8_name;
     if (document.is_array) {
         found.kind = NodeKind::dataset;
         found.mapping = DatasetMapping::for_stored(document, found.note, file.is_writable());
-        found.origin = ArrayOrigin::of(lookup, found.note);
+        found.origin = ArrayOrigin::of(lookup, found.note.dataset.instance);
         file.require_reachable_data(*found.mapping);
-    } else if (member(found.note, "kind") == "type") {
+    } else if (found.note.kind == NoteKind::named_type) {
         found.kind = NodeKind::type;
-        make_type(found.note.at("type"));
-    } else {
-        found.is_record = member(found.note, "kind") == "link";
+        make_type(found.note.type.value());
+    } else if (found.note.kind == NoteKind::link_record) {
+        found.is_record = true;
+        found.link.type = found.note.record.value().type;
+        found.link.value = found.note.record.value().value;
     }
 }
 
-void set_comment(hid_t id, const Json& note) {
-    if (note.contains("comment")) fits([&] { check(H5Oset_comment(id, text_from_json(note["comment"]).c_str())); });
+void set_comment(hid_t id, const std::string& comment) {
+    if (!comment.empty()) try_apply([&] { check(H5Oset_comment(id, comment.c_str())); });
 }
 
 bool is_same_array(const StoredMember& fresh, const Dataset& dataset) {
@@ -52,7 +54,7 @@ std::optional<StoredMember> as_member(File& file, Node& group, const std::string
     if (!hides && slash != std::string::npos && !found.failure) return std::nullopt;
     found.link.parent = &group;
     found.link.key = key.substr(slash + 1);
-    found.link.name = member_name(found.link.key, found.note, file.format());
+    found.link.name = member_name(found.link.key, found.note.link, file.format());
     return found;
 }
 
@@ -73,9 +75,8 @@ void refresh_dataset(Mirror& mirror, Node& node, const DatasetMapping& fresh, co
 
 }  // namespace
 
-std::string member_name(const std::string& key, const Json& note, int format) {
-    std::string name = name_of_key(key);
-    if (is_cut_key(key)) fits([&] { name = text_from_json(note.at("name")); });
+std::string member_name(const std::string& key, const LinkFields& fields, int format) {
+    const std::string name = is_truncated_key(key) && fields.name ? *fields.name : unescape_name(key);
     const bool is_name = name != "." && name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
     return is_name && member_key(name, format) == key ? name : key;
 }
@@ -85,7 +86,7 @@ StoredMember interpret(const File& file, const std::string& path, Lookup lookup)
     const auto list_only = [&](Fault fault, const char* cause) {
         found = {.kind = NodeKind::dataset};
         Shape shape;
-        found.can_open = fault == Fault::unsupported && lookup.document && lookup.document->is_array && fits([&] {
+        found.can_open = fault == Fault::unsupported && lookup.document && lookup.document->is_array && try_apply([&] {
                              shape = parse_shape(*lookup.document);
                              volume(shape);
                          });
@@ -149,9 +150,10 @@ std::optional<StoredMember> find_unlisted_member(File& file, Node& group, const 
 std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node* named_type) {
     std::pair<Node*, Hid> made;
     if (found.mapping) {
-        made = mirror.make_dataset(std::move(*found.mapping), found.note, named_type);
+        made = mirror.make_dataset(std::move(*found.mapping), std::move(found.note), named_type);
     } else {
-        made = found.kind == NodeKind::type ? mirror.make_named_type(found.note) : mirror.make_group(found.note);
+        made = found.kind == NodeKind::type ? mirror.make_named_type(std::move(found.note))
+                                            : mirror.make_group(std::move(found.note));
     }
     Node& node = *made.first;
     node.failure = found.failure;
@@ -159,7 +161,7 @@ std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node*
     node.attributes.stored = std::move(found.attributes);
     if (node.dataset) node.dataset->origin = std::move(found.origin);
     if (node.dataset) node.dataset->has_foreign_names = has_foreign_names(mirror.file, node);
-    set_comment(made.second, node.note);
+    set_comment(made.second, node.note.comment);
     return made;
 }
 
@@ -173,8 +175,8 @@ void load_root(Mirror& mirror) {
         mirror.insert(link);
         file.tree.add_loaded(link, true);
     } else {
-        if (file.tree.root().note.contains("comment"))
-            set_comment(mirror.open(file.tree.root()), file.tree.root().note);
+        if (const std::string& comment = file.tree.root().note.comment; !comment.empty())
+            set_comment(mirror.open(file.tree.root()), comment);
         file.loading.awaiting_links.push_back(file.tree.root().shared_from_this());
     }
     file.loading.has_loaded_root = true;

@@ -11,7 +11,7 @@ struct StoredMember {
     Link link;
     bool is_record = false;  ///< only a link, with no node stored at it
     NodeKind kind = NodeKind::group;
-    Json note;
+    Note note;
     Json attributes;
     std::optional<DatasetMapping> mapping;
     ArrayOrigin origin;
@@ -20,7 +20,7 @@ struct StoredMember {
 };
 
 /// The link name for a key.
-std::string member_name(const std::string& key, const Json& note, int format);
+std::string member_name(const std::string& key, const LinkFields& fields, int format);
 
 /// Keys are relative to the group. Those at which nothing is stored are left out.
 std::vector<StoredMember> read_members(File& file, Node& group, const std::vector<std::string>& keys);

@@ -8,35 +8,26 @@
 namespace h5zarr {
 namespace {
 
-constexpr unsigned tracked_and_indexed = H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED;
-
-unsigned order_flags(const Json& flags) {
-    return flags == 0 || flags == H5P_CRT_ORDER_TRACKED ? flags.get<unsigned>() : tracked_and_indexed;
-}
-
-Hid creation_list(hid_t list_class, const Json& note, NodeKind kind) {
+Hid creation_list(hid_t list_class, const OrderTracking& tracking, NodeKind kind) {
     Hid list(H5Pcreate(list_class));
-    set_order_tracking(list, note, kind);
+    set_order_tracking(list, tracking, kind);
     check(H5Pset_obj_track_times(list, false));
     return list;
 }
 
 }  // namespace
 
-void set_order_tracking(hid_t list, const Json& note, NodeKind kind) {
-    check(H5Pset_attr_creation_order(list, order_flags(member(note, "attribute_order"))));
-    if (kind == NodeKind::group) check(H5Pset_link_creation_order(list, order_flags(member(note, "link_order"))));
+void set_order_tracking(hid_t list, const OrderTracking& tracking, NodeKind kind) {
+    check(H5Pset_attr_creation_order(list, tracking.attributes.value_or(OrderTracking::indexed)));
+    if (kind == NodeKind::group)
+        check(H5Pset_link_creation_order(list, tracking.links.value_or(OrderTracking::indexed)));
 }
 
-Json order_tracking(hid_t list, NodeKind kind) {
-    unsigned flags = 0;
-    check(H5Pget_attr_creation_order(list, &flags));
-    Json fields{{"attribute_order", flags}};
-    if (kind != NodeKind::group) return fields;
-    check(H5Pget_link_creation_order(list, &flags));
-    fields["link_order"] = flags;
-    if (flags != 0) fields["next_order"] = 0;
-    return fields;
+OrderTracking order_tracking(hid_t list, NodeKind kind) {
+    OrderTracking tracking;
+    check(H5Pget_attr_creation_order(list, &tracking.attributes.emplace()));
+    if (kind == NodeKind::group) check(H5Pget_link_creation_order(list, &tracking.links.emplace()));
+    return tracking;
 }
 
 Hid reusable_group_list(hid_t gcpl) {
@@ -56,11 +47,12 @@ Hid reusable_group_list(hid_t gcpl) {
     return list;
 }
 
-Document new_group_document(int format, hid_t gcpl, Json note) {
-    note.update(order_tracking(gcpl, NodeKind::group));
-    note["members"] = Json::array();
+Document new_group_document(int format, hid_t gcpl, Note note) {
+    note.tracking = order_tracking(gcpl, NodeKind::group);
+    if (note.tracking.links != 0U) note.next_order = 0;
+    note.members.emplace();
     Document document = group_document(format);
-    write_note(document.attributes, std::move(note));
+    write_note(document.attributes, note);
     return document;
 }
 
@@ -78,24 +70,24 @@ Hid Mirror::open(const Node& node) const {
     return register_plain(raw, type);
 }
 
-std::pair<Node*, Hid> Mirror::adopt(NodeKind kind, Hid id, const Json& note) const {
+std::pair<Node*, Hid> Mirror::adopt(NodeKind kind, Hid id, Note note) const {
     Node& node = file.add_node(kind, address_of(id));
-    node.note = note;
+    node.note = std::move(note);
     return {&node, std::move(id)};
 }
 
-std::pair<Node*, Hid> Mirror::make_group(const Json& note) const {
-    const Hid list = creation_list(H5P_GROUP_CREATE, note, NodeKind::group);
-    return adopt(NodeKind::group, Hid(H5Gcreate_anon(open(file.tree.root()), list, H5P_DEFAULT)), note);
+std::pair<Node*, Hid> Mirror::make_group(Note note) const {
+    const Hid list = creation_list(H5P_GROUP_CREATE, note.tracking, NodeKind::group);
+    return adopt(NodeKind::group, Hid(H5Gcreate_anon(open(file.tree.root()), list, H5P_DEFAULT)), std::move(note));
 }
 
-std::pair<Node*, Hid> Mirror::make_dataset(DatasetMapping mapping, const Json& note, const Node* type) const {
+std::pair<Node*, Hid> Mirror::make_dataset(DatasetMapping mapping, Note note, const Node* type) const {
     const Creation& creation = mapping.creation;
-    Hid list = creation_list(H5P_DATASET_CREATE, note, NodeKind::dataset);
+    Hid list = creation_list(H5P_DATASET_CREATE, note.tracking, NodeKind::dataset);
     if (!creation.external.empty()) {
         // HDF5 itself reads and writes the raw files.
         list = creation.make_list({});
-        set_order_tracking(list, note, NodeKind::dataset);
+        set_order_tracking(list, note.tracking, NodeKind::dataset);
     } else if (creation.layout == H5D_CHUNKED) {
         // Chunks of one element suit any shape. They are never written; they let the dataset change its extent.
         const Shape ones(mapping.extent.shape.size(), 1);
@@ -106,16 +98,16 @@ std::pair<Node*, Hid> Mirror::make_dataset(DatasetMapping mapping, const Json& n
         if (Hid named = open(*type); check(H5Tequal(named, type_id)) > 0) type_id = std::move(named);
     }
     Hid id(H5Dcreate_anon(open(file.tree.root()), type_id, mapping.extent.make_space(), list, H5P_DEFAULT));
-    auto made = adopt(NodeKind::dataset, std::move(id), note);
+    auto made = adopt(NodeKind::dataset, std::move(id), std::move(note));
     made.first->dataset = std::make_unique<Dataset>(std::move(mapping));
     return made;
 }
 
-std::pair<Node*, Hid> Mirror::make_named_type(const Json& note) const {
-    Hid type = make_type(note.at("type"));
-    check(H5Tcommit_anon(open(file.tree.root()), type, creation_list(H5P_DATATYPE_CREATE, note, NodeKind::type),
-                         H5P_DEFAULT));
-    return adopt(NodeKind::type, std::move(type), note);
+std::pair<Node*, Hid> Mirror::make_named_type(Note note) const {
+    Hid type = make_type(note.type.value());
+    check(H5Tcommit_anon(open(file.tree.root()), type,
+                         creation_list(H5P_DATATYPE_CREATE, note.tracking, NodeKind::type), H5P_DEFAULT));
+    return adopt(NodeKind::type, std::move(type), std::move(note));
 }
 
 void Mirror::insert(const Link& link) const {
@@ -151,7 +143,7 @@ void Mirror::remove(const Node& group, const Node* target, const std::function<v
 }
 
 void Mirror::put_in_order(Node& group) const {
-    if (member(group.note, "link_order") == 0) return;
+    if (group.note.tracking.links == 0U) return;
     std::vector<Link*> links;
     links.reserve(group.links().size());
     for (const auto& entry : group.links()) links.push_back(group.loaded_link(entry.first));

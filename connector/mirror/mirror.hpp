@@ -17,9 +17,9 @@ public:
     [[nodiscard]] Hid open(const Node& node) const;
 
     /// Each makes a node in the mirror, with no link to it, and returns it with an id that keeps it alive.
-    [[nodiscard]] std::pair<Node*, Hid> make_group(const Json& note) const;
-    [[nodiscard]] std::pair<Node*, Hid> make_dataset(DatasetMapping mapping, const Json& note, const Node* type) const;
-    [[nodiscard]] std::pair<Node*, Hid> make_named_type(const Json& note) const;
+    [[nodiscard]] std::pair<Node*, Hid> make_group(Note note) const;
+    [[nodiscard]] std::pair<Node*, Hid> make_dataset(DatasetMapping mapping, Note note, const Node* type) const;
+    [[nodiscard]] std::pair<Node*, Hid> make_named_type(Note note) const;
 
     void insert(const Link& link) const;
     void remove(const Link& link) const;
@@ -33,23 +33,21 @@ public:
     File& file;
 
 private:
-    [[nodiscard]] std::pair<Node*, Hid> adopt(NodeKind kind, Hid id, const Json& note) const;
+    [[nodiscard]] std::pair<Node*, Hid> adopt(NodeKind kind, Hid id, Note note) const;
 
     Handle& handle_;
 };
 
-/// Sets a creation list's tracking of link and attribute order from a note. What another tool wrote has both, as
-/// netCDF-C requires.
-void set_order_tracking(hid_t list, const Json& note, NodeKind kind);
-/// The reverse: the fields of a new node's note.
-Json order_tracking(hid_t list, NodeKind kind);
+/// Sets and gets a creation list's tracking of link and attribute order.
+void set_order_tracking(hid_t list, const OrderTracking& tracking, NodeKind kind);
+OrderTracking order_tracking(hid_t list, NodeKind kind);
 
 /// A group's creation list as HDF5 reports it also holds the number of its links and where they are, which a group
 /// made from the list would inherit. This is a copy without those.
 Hid reusable_group_list(hid_t gcpl);
 
 /// The document of a new group, given the other fields of its note.
-Document new_group_document(int format, hid_t gcpl, Json note);
+Document new_group_document(int format, hid_t gcpl, Note note);
 
 haddr_t address_of(hid_t object);
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "mapping/note.hpp"
+#include "mapping/json_fields.hpp"
 #include "mapping/region.hpp"
 #include "mirror/external.hpp"
 #include "mirror/load.hpp"

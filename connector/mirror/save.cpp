@@ -11,8 +11,6 @@
 namespace h5zarr {
 namespace {
 
-constexpr std::size_t max_hinted_members = 1000;
-
 /// What is to change in one node's document. It is read from the mirror first, so that applying it calls no HDF5.
 struct Revision {
     std::shared_ptr<Node> node;
@@ -33,74 +31,33 @@ Revision revision_of(Mirror& mirror, const std::shared_ptr<Node>& node) {
     }
     if (revision.attributes.contains("NAME")) {
         const auto type = read_attribute(mirror, *node, "CLASS");
-        revision.owner.is_scale = type && is_bookkeeping(*type);
+        revision.owner.is_scale = type && is_bookkeeping(type->name, type->value);
     }
     return revision;
-}
-
-void revise_attributes(const Revision& revision, Document& document, Json& note) {
-    std::map<std::string, Json> entries;
-    for (const Json& entry : member(note, "attributes")) entries[member(entry, "name").dump()] = entry;
-    for (const auto& [name, attribute] : revision.attributes) {
-        if (attribute) {
-            entries[text_to_json(name).dump()] = put_attribute(document, *attribute, revision.owner);
-        } else {
-            remove_attribute(document, name, revision.owner);
-            entries.erase(text_to_json(name).dump());
-        }
-    }
-    // Ours in the order of their creation, then other writers'.
-    Json ordered = Json::array();
-    for (const std::string& name : revision.node->attributes.names) {
-        if (auto entry = entries.extract(text_to_json(name).dump())) {
-            ordered.push_back(std::move(entry.mapped()));
-        } else if (document.attributes.contains(name) && attribute_key(name) == name) {
-            ordered.push_back({{"name", name}});  // only the place of another tool's attribute
-        }
-    }
-    for (auto& [name, entry] : entries) ordered.push_back(std::move(entry));
-    note["attributes"] = std::move(ordered);
-    if (note["attributes"].empty()) note.erase("attributes");
-}
-
-void revise_members(const Node& group, Json& note) {
-    std::set<std::string> keys;
-    for (const Json& key : note["members"]) {
-        if (key.is_string()) keys.insert(key.get<std::string>());
-    }
-    for (const auto& [key, present] : group.members.changes) {
-        if (present) {
-            keys.insert(key);
-        } else {
-            keys.erase(key);
-        }
-    }
-    note["members"] = keys;
-    if (keys.size() > max_hinted_members) note.erase("members");
 }
 
 bool has_unsaved_names(const Node& node) { return node.dataset && node.dataset->has_unsaved_names; }
 
 void revise(const Revision& revision, Document& document) {
     const Node& node = *revision.node;
-    const Json before = read_note(document.attributes);
-    Json note = before;
-    for (const auto& [field, value] : node.note_changes.items()) {
-        if (field == "next_order" && member(note, field) > value) continue;
-        note[field] = value;
-        if (value.is_null()) note.erase(field);
+    NoteEditor note(document);
+    note.apply(node.note_changes);
+    std::map<std::string, std::optional<AttributeEntry>> entries;
+    for (const auto& [name, attribute] : revision.attributes) {
+        if (!attribute) remove_attribute(document, name, revision.owner);
+        entries[name] = attribute ? std::optional(put_attribute(document, *attribute, revision.owner)) : std::nullopt;
     }
-    if (!revision.attributes.empty()) revise_attributes(revision, document, note);
-    if (note.contains("members")) revise_members(node, note);
+    note.change_attributes(entries, node.attributes.names);
+    note.change_members(node.members.changes);
     if (has_unsaved_names(node)) set_dimension_names(document, node.dataset->metadata.dimension_names);
-    if (note != before) write_note(document.attributes, std::move(note));
+    note.finish();
 }
 
 void apply_revision(File& file, Revision& revision) noexcept {
     Node& node = *revision.node;
     try {
         if (!revision.attributes.empty() || !node.note_changes.empty() || has_unsaved_names(node) ||
-            node.note.contains("members")) {
+            node.note.members) {
             file.edit_document(node, [&](Document& document) { revise(revision, document); });
         }
     } catch (...) {

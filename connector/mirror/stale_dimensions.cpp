@@ -9,12 +9,6 @@
 namespace h5zarr {
 namespace {
 
-const Json& noted_value(const Node& node, const char* name) {
-    const Json& entries = member(node.note, "attributes");
-    const auto found = std::ranges::find_if(entries, [&](const Json& entry) { return member(entry, "name") == name; });
-    return member(found == entries.end() ? entries : *found, "value");
-}
-
 /// Whether any id in a reference attribute's value is one that this store never gave.
 bool has_unknown_id(File& file, const Json& value) {
     if (value.is_string()) return !file.tree.table().paths_of(value.get<std::string>());
@@ -24,21 +18,18 @@ bool has_unknown_id(File& file, const Json& value) {
 
 /// Whether another tool has renamed a dataset's dimensions, or copied its note to another store.
 bool has_stale_note(File& file, const Node& node) {
-    if (const Json& named = member(member(node.note, "dimensions"), "named"); !named.is_null()) {
-        Json actual = Json::array();
-        for (const auto& name : node.dataset->metadata.dimension_names) actual.push_back(name ? Json(*name) : Json());
-        if (named != actual) return true;
-    }
-    return has_unknown_id(file, noted_value(node, "DIMENSION_LIST")) ||
-           has_unknown_id(file, noted_value(node, "REFERENCE_LIST"));
+    const std::optional<DimensionRecord>& record = node.note.dataset.dimensions;
+    if (record && record->named && record->named != node.dataset->metadata.dimension_names) return true;
+    return has_unknown_id(file, node.note.attribute_value("DIMENSION_LIST")) ||
+           has_unknown_id(file, node.note.attribute_value("REFERENCE_LIST"));
 }
 
 /// Whether the note was written for another array.
 bool has_copied_note(File& file, const Node& node) {
-    const Json& id = member(member(node.note, "dimensions"), "id");
-    if (!id.is_string()) return false;
+    const std::optional<DimensionRecord>& record = node.note.dataset.dimensions;
+    if (!record || record->id.empty()) return false;
     const std::vector<std::string> ids = file.tree.table().ids_at(link_path(node));
-    return std::ranges::find(ids, id.get<std::string>()) == ids.end();
+    return std::ranges::find(ids, record->id) == ids.end();
 }
 
 /// Whether another tool has dropped a scale, or cut a dimension that has no variable and whose length is fixed.
@@ -57,19 +48,18 @@ bool has_lost_scale(Mirror& mirror, const Json& scales, Index length) {
 
 bool has_foreign_names(File& file, const Node& dataset) {
     if (dataset.dataset->is_foreign || has_stale_note(file, dataset)) return true;
-    if (dataset.note.contains("dimensions")) return false;
+    if (dataset.note.dataset.dimensions) return false;
     std::size_t dim = 0;
     return !std::ranges::all_of(dataset.dataset->metadata.dimension_names,
                                 [&](const auto& name) { return name && name->ends_with(concat("_dim", dim++)); });
 }
 
 void detect_copied_dimensions(Mirror& mirror, Node& node) {
-    if (!node.dataset || node.attributes.is_loaded || node.home() == nullptr || !node.note.contains("attributes"))
-        return;
+    if (!node.dataset || node.attributes.is_loaded || node.home() == nullptr || node.note.attributes.empty()) return;
     Dataset& dataset = *node.dataset;
     bool is_stale =
         dataset.has_stale_dimensions || has_stale_note(mirror.file, node) || has_copied_note(mirror.file, node);
-    const Json scales = noted_value(node, "DIMENSION_LIST");
+    const Json scales = node.note.attribute_value("DIMENSION_LIST");
     const Shape shape = dataset.extent.shape;
     for (std::size_t dim = 0; scales.is_array() && dim < std::min(scales.size(), shape.size()); ++dim) {
         is_stale = is_stale || has_lost_scale(mirror, scales[dim], shape[dim]);

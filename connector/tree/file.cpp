@@ -91,8 +91,7 @@ void File::edit_document(const Node& node, const std::function<void(Document&)>&
 
 bool File::is_nczarr() {
     if (!is_nczarr_)
-        is_nczarr_ =
-            !tree.root().note.contains("link_order") && h5zarr::is_nczarr(hierarchy->store(), hierarchy->root());
+        is_nczarr_ = !tree.root().note.tracking.links && h5zarr::is_nczarr(hierarchy->store(), hierarchy->root());
     return *is_nczarr_;
 }
 

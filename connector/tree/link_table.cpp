@@ -34,14 +34,11 @@ void LinkTable::Entries::set(const Entry& entry, bool is_present) {
 }
 
 LinkTable::Entries LinkTable::with_changes(const std::optional<Document>& hidden_child) const {
-    const Json note = hidden_child ? read_note(hidden_child->attributes) : Json();
+    const Note note = hidden_child ? read_note(hidden_child->attributes) : Note();
     Entries table;
-    for (const auto& [id, paths] : member(note, "ids").items()) {
-        table.paths.try_emplace(id);
-        for (const Json& path : paths) {
-            if (!path.is_string()) fail(Fault::damaged, "_hdf5: the path of id ", id, " is not text");
-            table.set({path.get<std::string>(), id}, true);
-        }
+    if (note.ids.is_present()) table.paths = note.ids.value();
+    for (const auto& [id, paths] : table.paths) {
+        for (const std::string& path : paths) table.by_path.emplace(path, id);
     }
     for (const auto& [entry, is_added] : changes_) table.set(entry, is_added);
     return table;
@@ -137,9 +134,9 @@ void LinkTable::save() {
     Entries merged;
     hierarchy_.edit(reserved_name, [&](Document& document) {
         merged = with_changes(document);
-        Json note = read_note(document.attributes);
-        note["ids"] = merged.paths;
-        write_note(document.attributes, std::move(note));
+        NoteEditor note(document);
+        note.set_ids(merged.paths);
+        note.finish();
     });
     changes_.clear();
     entries_ = std::move(merged);
@@ -152,7 +149,7 @@ void LinkTable::discard_changes() {
 
 void add_hidden_group(Hierarchy& hierarchy, const std::string& path) {
     Document hidden = group_document(hierarchy.format());
-    write_note(hidden.attributes, {{"kind", "hidden"}});
+    write_note(hidden.attributes, {NoteKind::hidden_child});
     hierarchy.add(path, hidden);
 }
 

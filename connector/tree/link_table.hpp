@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "format/hierarchy.hpp"
+#include "mapping/note.hpp"
 
 namespace h5zarr {
 
@@ -55,7 +56,7 @@ public:
 
 private:
     struct Entries {
-        std::map<std::string, std::set<std::string>> paths;  ///< by id
+        PathsById paths;
         std::set<Entry> by_path;
 
         void set(const Entry& entry, bool is_present);

@@ -6,13 +6,8 @@
 
 namespace h5zarr {
 
-// The value is a byte of flags, then two strings that each end in a NUL.
 std::optional<std::pair<std::string, std::string>> Link::external_target() const {
-    if (type != H5L_TYPE_EXTERNAL || std::ranges::count(value, '\0') != 3 || value.front() != '\0' ||
-        value.back() != '\0')
-        return std::nullopt;
-    const std::size_t end = value.find('\0', 1);
-    return std::pair(value.substr(1, end - 1), value.substr(end + 1, value.size() - end - 2));
+    return type == H5L_TYPE_EXTERNAL ? unpack_external_link(value) : std::nullopt;
 }
 
 bool Link::is_home() const { return target != nullptr && target->home() == this; }

@@ -52,7 +52,12 @@ struct Dataset : DatasetMapping {
     std::optional<Document> deferred_document;
     std::optional<StoredElements> deferred_elements;
 
+    bool has_document = true;       ///< false while it is being created, until Tree::create has made its document
+    bool has_changed = false;       ///< this open has created or written it
+    bool has_changed_mask = false;  ///< this open has changed its `_FillValue` or v2's `fill_value`
+
     bool has_foreign_names = false;       ///< another tool named its dimensions
+    bool has_stale_dimensions = false;    ///< what its note says of scales and labels is no longer true
     bool has_changed_dimensions = false;  ///< its dimension names must be worked out again
     bool has_unsaved_names = false;
 };
@@ -129,8 +134,8 @@ public:
     std::exception_ptr failure;  ///< why its data cannot be read
     bool can_open = true;        ///< false where even its document cannot be read
 
-    Json note;
-    Json note_changes;  ///< fields to set at the next save; a null one is removed
+    Note note;
+    NoteChanges note_changes;  ///< for the next save
     NodeAttributes attributes;
     GroupMembers members;
     std::unique_ptr<Dataset> dataset;

@@ -46,9 +46,9 @@ void Tree::move_home(Node& node, Link* to, bool keeps_home) {
     const std::string unlinked_path = to == nullptr ? new_unlinked_path() : "";
     Link* const kept = keeps_home ? node.home_ : nullptr;
     write_or_fail([&](TreeWriter& writer) { writer.move_home(node, to, unlinked_path, kept != nullptr); });
-    if (to != nullptr) note_member(*to, true, false);
+    if (to != nullptr) record_member_change(*to, true, false);
     set_home(node, to, unlinked_path);
-    if (kept != nullptr) note_member(*kept, true, true);
+    if (kept != nullptr) record_member_change(*kept, true, true);
 }
 
 /// A named type with an id may be in use by datasets and attributes that are not loaded.
@@ -67,7 +67,7 @@ void Tree::erase(Node& node) {
         if (below.dataset && below.dataset->array) below.dataset->array->wait();
     });
     if (node.backing() != Backing::implied_scale) write_or_fail([&](TreeWriter& writer) { writer.erase_node(node); });
-    if (node.home_ != nullptr) note_member(*node.home_, node.is_hidden(), false);
+    if (node.home_ != nullptr) record_member_change(*node.home_, node.is_hidden(), false);
     forget(node);
 }
 
@@ -134,7 +134,7 @@ void Tree::remove(Link& link) {
             evict(*link.target);
         } else {
             write_or_fail([&](TreeWriter& writer) { writer.erase_record(link); });
-            note_member(link, true, false);
+            record_member_change(link, true, false);
             detach(link);
         }
     } catch (const Error& error) {

@@ -76,8 +76,8 @@ void Tree::add_implied_scale(Link link) {
 
 Link& Tree::attach_new(const Link& link, bool hidden) {
     Node& group = *link.parent;
-    if (link.order) group.note["next_order"] = group.note_changes["next_order"] = *link.order + 1;
-    note_member(link, hidden, true);
+    if (link.order) group.note.next_order = group.note_changes.next_order = *link.order + 1;
+    record_member_change(link, hidden, true);
     return attach(link);
 }
 
@@ -86,11 +86,10 @@ void Tree::detach(Link& link) {
     Node& group = *link.parent;
     group.links_.erase(group.links_.find(link.name));
     // As in native HDF5, a group that is emptied counts its links from zero again.
-    if (group.links_.empty() && group.members.is_complete && group.note.contains("next_order"))
-        group.note["next_order"] = 0;
+    if (group.links_.empty() && group.members.is_complete && group.note.next_order) group.note.next_order = 0;
 }
 
-void Tree::note_member(const Link& link, bool hidden, bool present) {
+void Tree::record_member_change(const Link& link, bool hidden, bool present) {
     if (hidden && present) link.parent->members.has_hidden_child = true;
     link.parent->members.changes[relative_key(link, hidden)] = present;
     unsaved_.mark_metadata(*link.parent);
@@ -118,13 +117,13 @@ void Tree::forget(Node& node) {
 void Tree::forget_deleted(Link& link) {
     Node* const stored = link.is_home() ? link.target : nullptr;
     if (writer_) table_.remove(table_.within(link_path(link)));
-    note_member(link, stored == nullptr || stored->is_hidden(), false);
+    record_member_change(link, stored == nullptr || stored->is_hidden(), false);
     stored == nullptr ? detach(link) : forget(*stored);
 }
 
 /// Follows a move of a node's folder.
 void Tree::set_home(Node& node, Link* home, std::string unlinked_path) {
-    if (node.home_ != nullptr) note_member(*node.home_, node.is_hidden(), false);
+    if (node.home_ != nullptr) record_member_change(*node.home_, node.is_hidden(), false);
     node.home_ = home;
     node.own_path_ = std::move(unlinked_path);
     for_each_within(node, [](Node& below) {
@@ -135,12 +134,9 @@ void Tree::set_home(Node& node, Link* home, std::string unlinked_path) {
         return;
     }
     unlinked_.erase(&node);
-    note_member(*home, node.is_hidden(), true);
-    const Json fields = link_fields(*home);
-    for (const char* field : {"name", "order", "utf8"}) {
-        if (member(node.note, field) != member(fields, field))
-            node.note[field] = node.note_changes[field] = member(fields, field);
-    }
+    record_member_change(*home, node.is_hidden(), true);
+    if (const LinkFields fields = link_fields(*home); fields != node.note.link)
+        node.note_changes.link = node.note.link = fields;
     if (node.dataset) node.dataset->has_changed_dimensions = true;
     unsaved_.mark_metadata(node);
 }
@@ -206,20 +202,20 @@ void Tree::write_or_fail(const std::function<void(TreeWriter&)>& step) {
 Link Tree::new_link(Node& group, const std::string& name, bool has_utf8_name) const {
     Link link{&group, name, member_key(name, hierarchy_.format())};
     link.has_utf8_name = has_utf8_name;
-    if (const Json& next = member(group.note, "next_order"); next.is_number_integer())
-        link.order = next.get<std::int64_t>();
+    link.order = group.note.next_order;
     return link;
 }
 
-void Tree::create(Node& node, const std::optional<Link>& link, const std::function<Document(Json)>& describe) {
+void Tree::create(Node& node, const std::optional<Link>& link, const std::function<Document(Note)>& describe) {
     require_storable_group(link ? *link->parent : *root_);
-    Json fields = link ? link_fields(*link) : Json::object();
+    Note note{.link = link ? link_fields(*link) : LinkFields()};
     if (node.dataset) {
         const std::string id = concat(open_id_, '-', ++array_count_);
         node.dataset->origin = {ArrayOrigin::Source::created, id};
-        fields["instance"] = id;
+        note.dataset.instance = id;
     }
-    const Document made = describe(std::move(fields));
+    const Document made = describe(std::move(note));
+    if (node.dataset) node.dataset->has_document = node.dataset->has_changed = true;
     node.note = read_note(made.attributes);
     node.attributes.is_loaded = node.members.is_complete = true;
     node.members.has_hidden_child = false;
@@ -259,8 +255,8 @@ void Tree::take_back(Node& group) {
         write_note(made.attributes, group.note);
         writer_->take_back(stored_path(group), made);
     }
-    if (group.home_->order) group.home_->parent->note["next_order"] = *group.home_->order;
-    note_member(*group.home_, false, false);
+    if (group.home_->order) group.home_->parent->note.next_order = *group.home_->order;
+    record_member_change(*group.home_, false, false);
     forget(group);
 }
 
@@ -275,8 +271,8 @@ void Tree::store_deferred(Node& node) {
 /// Stores a deferred dataset at its first link.
 Link& Tree::store_deferred_at(Node& node, const Link& link) {
     Document document = node.dataset->deferred_document.value();
-    Json note = node.note;
-    note.update(link_fields(link));
+    Note note = node.note;
+    note.link = link_fields(link);
     write_note(document.attributes, note);
     const DimensionNames names = default_names(link.key, node.dataset->metadata.shape.size());
     set_dimension_names(document, names);

@@ -62,7 +62,7 @@ public:
     [[nodiscard]] Link new_link(Node& group, const std::string& name, bool has_utf8_name) const;
     /// Stores a new node at a link, or as an unlinked object if there is none. `describe` makes its document from the
     /// first fields of its note. Throws Fault::exists if another writer was first; but writers share a new group.
-    void create(Node& node, const std::optional<Link>& link, const std::function<Document(Json)>& describe);
+    void create(Node& node, const std::optional<Link>& link, const std::function<Document(Note)>& describe);
     /// Undoes the creation of a group that is still empty. It cannot fail.
     void take_back(Node& group);
     /// Stores a soft or external link, or one more hard link.
@@ -106,7 +106,7 @@ private:
     Link& attach(Link link);
     Link& attach_new(const Link& link, bool hidden);
     void detach(Link& link);
-    void note_member(const Link& link, bool hidden, bool present);
+    void record_member_change(const Link& link, bool hidden, bool present);
     void set_home(Node& node, Link* home, std::string unlinked_path = "");
     Link& store_deferred_at(Node& node, const Link& link);
     Link& move_to_name(Node& node, const Link& to);

@@ -22,7 +22,7 @@ bool is_random_id(const std::string& text) {
 bool holds_object(Hierarchy& hierarchy, const std::string& path) {
     if (hierarchy.read_fresh(path)) return true;
     const auto hidden = hierarchy.read_fresh(join_key(join_key(parent_of(path), reserved_name), last_name_of(path)));
-    return hidden && member(read_note(hidden->attributes), "kind") != "link";
+    return hidden && read_note(hidden->attributes).kind != NoteKind::link_record;
 }
 
 }  // namespace
@@ -58,12 +58,11 @@ void TreeWriter::save_table() {
 
 /// The record of a hard link counts only while the table leads from it to an object, or is about to.
 bool TreeWriter::is_live_record(const Link& link, const Document& found) {
-    const Json note = read_note(found.attributes);
-    if (member(note, "link") != "hard") return true;
-    const Json& writer = member(note, "writer");
-    if (writer.is_string() && is_random_id(writer) && hierarchy_.store().lease_holders(linking_lease(writer)).live) {
+    const Note note = read_note(found.attributes);
+    const LinkRecord* record = note.record.get();
+    if (record == nullptr || record->type != H5L_TYPE_HARD) return true;
+    if (is_random_id(record->writer) && hierarchy_.store().lease_holders(linking_lease(record->writer)).live)
         return true;
-    }
     table_.refresh();
     const std::string own = link_path(link);
     for (const std::string& id : table_.ids_at(own)) {
@@ -140,7 +139,8 @@ void TreeWriter::add_record(const Link& link) {
 void TreeWriter::erase_record(const Link& link) {
     table_.load();
     const std::optional<Document> record = hierarchy_.read_fresh(record_path(link));
-    if (record ? member(read_note(record->attributes), "kind") != "link" : holds_object(hierarchy_, link_path(link))) {
+    if (record ? read_note(record->attributes).kind != NoteKind::link_record
+               : holds_object(hierarchy_, link_path(link))) {
         fail(Fault::other, "another writer has changed the link ", link_path(link), ": open the store again");
     }
     hierarchy_.erase(record_path(link));

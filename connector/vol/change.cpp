@@ -82,7 +82,7 @@ void NewLinkLocation::commit(const std::function<void(const std::optional<Link>&
             Node& between = *made_groups.emplace_back(file().add_node(NodeKind::group, address).shared_from_this());
             const Hid gcpl(H5Gget_create_plist(access.open(between)));
             tree.create(between, made,
-                        [&](Json note) { return new_group_document(file().format(), gcpl, std::move(note)); });
+                        [&](Note note) { return new_group_document(file().format(), gcpl, std::move(note)); });
         }
     };
     tree.change([&] {
@@ -112,7 +112,7 @@ void NewLinkLocation::undo() const {
 Handle* create_object(void* object, const H5VL_loc_params_t* location, const char* name, NodeKind kind, hid_t lapl,
                       const std::function<void*(const ResolvedLocation&)>& create,
                       const std::function<void(Handle&)>& inspect,
-                      const std::function<Document(Handle&, Json)>& describe) {
+                      const std::function<Document(Handle&, Note)>& describe) {
     const KindInHdf5 native_kind = in_hdf5(kind);
     std::optional<NewLinkLocation> at;
     std::unique_ptr<Handle> made;
@@ -127,7 +127,7 @@ Handle* create_object(void* object, const H5VL_loc_params_t* location, const cha
     const auto commit = [&] {
         if (at->handle == nullptr) return;
         at->commit([&](const std::optional<Link>& link) {
-            at->file().tree.create(*made->node, link, [&](Json note) { return describe(*made, std::move(note)); });
+            at->file().tree.create(*made->node, link, [&](Note note) { return describe(*made, std::move(note)); });
         });
     };
     change_links(object, prepare, commit, [&] {

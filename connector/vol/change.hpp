@@ -40,6 +40,6 @@ private:
 Handle* create_object(void* object, const H5VL_loc_params_t* location, const char* name, NodeKind kind, hid_t lapl,
                       const std::function<void*(const ResolvedLocation&)>& create,
                       const std::function<void(Handle&)>& inspect,
-                      const std::function<Document(Handle&, Json note)>& describe);
+                      const std::function<Document(Handle&, Note note)>& describe);
 
 }  // namespace h5zarr

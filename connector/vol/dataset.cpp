@@ -19,6 +19,7 @@ void inspect_dataset(Handle& handle, hid_t dcpl) {
     handle.node->dataset =
         std::make_unique<Dataset>(DatasetMapping::for_new(made, dcpl, file.format(), file.settings.options));
     Dataset& dataset = *handle.node->dataset;
+    dataset.has_document = false;
     file.require_reachable_data(dataset);
     dataset.named_type = named_type_id(file, Hid(H5Dget_type(made)));
     if (dataset.creation.fill == H5D_FILL_VALUE_USER_DEFINED) adopt_fill_value(handle, Hid(H5Dget_create_plist(made)));
@@ -37,10 +38,10 @@ void* dataset_create(void* object, const H5VL_loc_params_t* location, const char
             return check(
                 native().dataset_cls.create(at.raw, &at.where, at.name, lcpl, type, space, list, dapl, dxpl, nullptr));
         };
-        const auto describe = [&](Handle& handle, Json note) {
+        const auto describe = [&](Handle& handle, Note note) {
             Dataset& dataset = *handle.node->dataset;
             dataset.metadata.dimension_names = default_names(key, dataset.metadata.shape.size());
-            note.update(order_tracking(dcpl, NodeKind::dataset));
+            note.tracking = order_tracking(dcpl, NodeKind::dataset);
             return dataset.make_document(std::move(note));
         };
         return create_object(

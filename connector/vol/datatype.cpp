@@ -10,11 +10,12 @@ namespace {
 
 void* datatype_commit(void* object, const H5VL_loc_params_t* location, const char* name, hid_t type, hid_t lcpl,
                       hid_t tcpl, hid_t tapl, hid_t dxpl, void** /*request*/) noexcept {
-    const auto describe = [&](Handle& named, Json note) {
-        note.update(order_tracking(tcpl, NodeKind::type));
-        note.update({{"kind", "type"}, {"type", Type::of(type).description}});
+    const auto describe = [&](Handle& named, Note note) {
+        note.kind = NoteKind::named_type;
+        note.type = RequiredField(Type::of(type).description);
+        note.tracking = order_tracking(tcpl, NodeKind::type);
         Document document = group_document(named.file->format());
-        write_note(document.attributes, std::move(note));
+        write_note(document.attributes, note);
         return document;
     };
     return guarded(object, [&] {

@@ -24,7 +24,7 @@ void* group_create(void* object, const H5VL_loc_params_t* location, const char* 
                 return native().group_cls.create(at.raw, &at.where, at.name, lcpl, gcpl, gapl, dxpl, nullptr);
             },
             [](Handle&) {},
-            [&](Handle& group, Json note) { return new_group_document(group.file->format(), gcpl, std::move(note)); });
+            [&](Handle& group, Note note) { return new_group_document(group.file->format(), gcpl, std::move(note)); });
     });
 }
 
@@ -41,8 +41,9 @@ herr_t group_get(void* object, H5VL_group_get_args_t* args, hid_t dxpl, void** /
         H5VL_group_get_args_t moved = *args;
         moved.args.get_info.loc_params = at.where;
         check(native().group_cls.get(at.raw, &moved, dxpl, nullptr));
-        if (at.node != nullptr && member(at.node->note, "next_order").is_number_integer()) {
-            at.node->note["next_order"].get_to(args->args.get_info.ginfo->max_corder);
+        if (at.node != nullptr) {
+            std::int64_t& max_order = args->args.get_info.ginfo->max_corder;
+            max_order = at.node->note.next_order.value_or(max_order);
         }
     });
 }

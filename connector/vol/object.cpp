@@ -122,7 +122,7 @@ herr_t object_optional(void* object, const H5VL_loc_params_t* location, H5VL_opt
         check(native().object_cls.optional(at.raw, &at.where, call, dxpl, nullptr));
         if (!comments) return;
         const char* comment = static_cast<H5VL_native_object_optional_args_t*>(call->args)->set_comment.comment;
-        at.node->note_changes["comment"] = comment == nullptr || *comment == '\0' ? Json() : text_to_json(comment);
+        at.node->note_changes.comment = comment == nullptr ? "" : comment;
         at.file().unsaved.mark_metadata(*at.node);
         save_if_inherited(*at.handle);
     });

@@ -101,9 +101,9 @@ Handle* adopt_store(const OpenCall& call, std::shared_ptr<Hierarchy> hierarchy, 
         std::make_shared<File>(std::move(hierarchy), std::move(team), std::move(settings), identity_of(call.location));
 
     const Document& root = file->hierarchy->root();
-    const Json note = root.is_array ? Json() : read_note_to_load(root.attributes, file->hierarchy->store());
+    const Note note = root.is_array ? Note() : read_note_to_load(root.attributes, file->hierarchy->store());
     const Hid creation(fcpl == H5P_DEFAULT ? H5Pcreate(H5P_FILE_CREATE) : H5Pcopy(fcpl));
-    set_order_tracking(creation, note, NodeKind::group);
+    set_order_tracking(creation, note.tracking, NodeKind::group);
     void* raw = create_mirror(call, creation);
     const H5O_info2_t info = basic_info(raw, H5I_FILE);
     file->fileno = info.fileno;
@@ -176,7 +176,7 @@ Handle* create_as_store(OpenCall call, hid_t fcpl) {
             if (!replace) fail(Fault::exists, "file exists");
             fs::remove(*path);
         }
-        const Document root = new_group_document(call.options.format, fcpl, Json::object());
+        const Document root = new_group_document(call.options.format, fcpl, {});
         hierarchy =
             Hierarchy::create(open_store(call.location, call.options), call.options, root, replace, call.location);
     });

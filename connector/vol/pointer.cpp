@@ -46,7 +46,7 @@ std::string read_text_attribute(hid_t file, const char* name) {
 }
 
 void write_text_attribute(hid_t file, const char* name, const std::string& text) {
-    const Hid type = make_type(describe_string(text.size() + 1, H5T_CSET_UTF8, H5T_STR_NULLTERM));
+    const Hid type = make_type(StringType{text.size() + 1, H5T_CSET_UTF8, H5T_STR_NULLTERM});
     const Hid attribute(H5Acreate2(file, name, type, Extent().make_space(), H5P_DEFAULT, H5P_DEFAULT));
     check(H5Awrite(attribute, type, text.c_str()));
 }

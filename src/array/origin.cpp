@@ -5,11 +5,6 @@
 namespace h5zarr {
 namespace {
 
-std::string instance_in(const Json& note) {
-    const Json& id = member(note, "instance");
-    return id.is_string() ? id.get<std::string>() : "";
-}
-
 /// Equal but for members that only one has: a tool that rewrites a document spells out its defaults. The
 /// codecs of text and of bytes are alike.
 bool is_same_setting(const Json& a, const Json& b) {
@@ -23,11 +18,11 @@ bool is_same_setting(const Json& a, const Json& b) {
 
 }  // namespace
 
-ArrayOrigin ArrayOrigin::of(const Lookup& lookup, const Json& note) {
+ArrayOrigin ArrayOrigin::of(const Lookup& lookup, std::string instance) {
     const Document& document = lookup.document.value();
     const bool may_nest_keys = document.format == 2 && member(document.metadata, "shape").size() > 1 &&
                                member(document.metadata, "dimension_separator").is_null();
-    return {lookup.is_consolidated ? Source::consolidated : Source::document, instance_in(note), lookup.version,
+    return {lookup.is_consolidated ? Source::consolidated : Source::document, std::move(instance), lookup.version,
             may_nest_keys};
 }
 
@@ -35,7 +30,8 @@ std::string instance_of(const Document& document) {
     const Json& text = member(document.attributes, "_hdf5");
     Json note;
     if (text.is_string()) attempt([&] { note = parse_json(text.get_ref<const std::string&>()); });
-    return instance_in(note);
+    const Json& id = member(note, "instance");
+    return id.is_string() ? id.get<std::string>() : "";
 }
 
 bool is_same_encoding(const ArrayMetadata& a, const ArrayMetadata& b) {

@@ -17,8 +17,7 @@ struct ArrayOrigin {
         implied        ///< it is not stored at all, and holds only its fill value
     };
 
-    /// `note` is the document's `_hdf5` attribute, parsed.
-    static ArrayOrigin of(const Lookup& lookup, const Json& note);
+    static ArrayOrigin of(const Lookup& lookup, std::string instance);
 
     Source source = Source::document;
     std::string instance{};  ///< the random id in the note of an array that h5zarr made

@@ -2,10 +2,9 @@
 
 #include "mapping/attribute.hpp"
 #include "mapping/dataset.hpp"
-#include "mapping/fit.hpp"
+#include "mapping/malformed.hpp"
 #include "mapping/value.hpp"
 #include "target.hpp"
-#include "tree/edit.hpp"
 
 namespace h5zarr {
 namespace {
@@ -29,21 +28,23 @@ void decode_value(const Attribute& attribute) {
 // The input is an array's v3 document, with its note as JSON rather than as text, so that mutations reach into it.
 void fuzz(std::string_view input) {
     const std::string name(input.substr(0, input.find('\0')));
-    if (!name.empty()) expect(is_cut_key(member_key(name, 3)) || name_of_key(member_key(name, 3)) == name);
+    if (!name.empty()) expect(is_truncated_key(member_key(name, 3)) || unescape_name(member_key(name, 3)) == name);
 
     Document document{.is_array = true, .metadata = parse_json(input)};
     if (!member(document.metadata, "attributes").is_object()) return;
     document.attributes = document.metadata["attributes"];
     document.attributes[reserved_name] = dump_json(member(document.attributes, reserved_name));
-    const Json note = read_note(document.attributes);
-    Link link;
-    fits([&] { read_link_fields(note, link); });
-    fits([&] {
+    const Note note = read_note(document.attributes);
+    if (const TypeDescription* type = note.type.get()) {
+        const Json written = type->to_json();
+        expect(dump_json(TypeDescription::from_json(written).to_json()) == dump_json(written));
+    }
+    try_apply([&] {
         const DatasetMapping mapping = DatasetMapping::for_stored(document, note, false);
-        expect(mapping.storage.type == mapping.metadata.type);
+        expect(mapping.encoding.type == mapping.metadata.type);
     });
-    for (const Json& entry : member(note, "attributes")) {
-        fits([&] {
+    for (const AttributeEntry& entry : note.attributes) {
+        try_apply([&] {
             if (const auto attribute = noted_attribute(entry, document.attributes)) decode_value(*attribute);
         });
     }

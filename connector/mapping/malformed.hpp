@@ -5,11 +5,11 @@
 
 namespace h5zarr {
 
-/// Runs `use`, which interprets part of a note. False if that part is malformed, or no longer fits its node: the
-/// plain Zarr metadata is then the truth. A failure of the store is not an answer, and is thrown on. This calls no
-/// HDF5 function itself, so any thread may use it.
+/// Runs `use`, which reads part of a note. Returns false if that part is malformed or no longer matches its node; the
+/// caller then goes by the plain Zarr metadata. Any other error, such as a failure of the store, is thrown on. This
+/// calls no HDF5 function itself, so any thread may use it.
 template <class Use>
-bool interprets(const Use& use) {
+bool try_parse(const Use& use) {
     try {
         use();
         return true;
@@ -23,11 +23,11 @@ bool interprets(const Use& use) {
     }
 }
 
-/// The same for a `use` that calls HDF5, whose complaints are not printed.
+/// The same for a `use` that calls HDF5, whose errors are not printed.
 template <class Use>
-bool fits(const Use& use) {
+bool try_apply(const Use& use) {
     const SilencedErrors silenced;
-    return interprets(use);
+    return try_parse(use);
 }
 
 }  // namespace h5zarr

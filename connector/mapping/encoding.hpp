@@ -5,10 +5,10 @@
 namespace h5zarr {
 
 /// How the elements of a dataset are kept in a Zarr array.
-struct Storage {
-    enum class Encoding : std::uint8_t {
+struct ElementEncoding {
+    enum class Method : std::uint8_t {
         same,      ///< the very same bytes
-        packed,    ///< a compound's fields, or a fixed string, moved by `moves`
+        packed,    ///< a compound's fields, or a fixed string, copied as `copies` says
         widened,   ///< a number with unusual bits, as the next standard number
         text,      ///< a variable string, as `string` or as fixed UTF-32
         sequence,  ///< a sequence of plain elements, as their bytes
@@ -16,38 +16,38 @@ struct Storage {
     };
 
     /// Bytes of one field, at their offsets in the HDF5 element and in the Zarr element.
-    struct Move {
+    struct FieldCopy {
         std::size_t declared = 0;
         std::size_t stored = 0;
         std::size_t size = 0;
-        bool swaps = false;  ///< reversed; for text, each character is
+        bool swaps = false;  ///< the byte order differs; in UTF-32, that of each character
         bool is_utf32 = false;
         H5T_str_t padding = H5T_STR_NULLPAD;  ///< of a fixed string in HDF5; Zarr pads with NULs
     };
 
-    Encoding encoding = Encoding::same;
+    Method method = Method::same;
     DataType type;
-    std::vector<Move> moves;
+    std::vector<FieldCopy> copies;
 
-    /// The storage that we choose for an HDF5 type.
-    static Storage of(const Type& declared);
+    /// The encoding that we choose for an HDF5 type.
+    static ElementEncoding of(const Type& declared);
 
     /// Whether stored elements are already as HDF5 wants them, even if `pack` must prepare new ones.
     [[nodiscard]] bool reads_as_stored(std::size_t declared_size) const;
 
-    /// This storage, but keeping what follows a string's terminator.
-    [[nodiscard]] Storage with_whole_strings() const;
+    /// This encoding, changed to keep the bytes after a string's terminator.
+    [[nodiscard]] ElementEncoding with_whole_strings() const;
 
     void pack(const std::byte* declared, std::size_t declared_size, Index count, std::byte* stored) const;
     void unpack(const std::byte* stored, Index count, std::byte* declared, std::size_t declared_size) const;
 };
 
-/// How an array that another tool wrote appears to HDF5.
-struct Appearance {
-    Json description;
-    Storage storage;
+/// The HDF5 type that is shown for another tool's array, and how its elements are encoded.
+struct ForeignType {
+    TypeDescription description;
+    ElementEncoding encoding;
 };
-Appearance appearance_of(const DataType& type);
+ForeignType foreign_type_of(const DataType& type);
 
 /// One element of fixed UTF-32 as UTF-8, and back. Text that does not fit throws.
 std::string utf8_of_element(const std::byte* in, std::size_t size, bool swaps);
