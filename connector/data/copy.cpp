@@ -10,7 +10,7 @@
 namespace h5zarr {
 namespace {
 
-/// An object among all open files.
+/// Identifies an object across all open files.
 using ObjectKey = std::pair<unsigned long, haddr_t>;
 
 H5O_info2_t info_of(hid_t object) {
@@ -252,7 +252,7 @@ void copy_object(hid_t source, hid_t destination, const char* name, hid_t ocpypl
         copier.finish();
         if (names_last) check(H5Olink(made, destination, name, lcpl, H5P_DEFAULT));
     } catch (const std::exception&) {
-        // Half a copy would read as fill values.
+        // The partial copy is removed, since its missing elements would read as fill values.
         if (!names_last && name_exists()) H5Ldelete(destination, name, H5P_DEFAULT);
         throw;
     }

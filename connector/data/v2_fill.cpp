@@ -5,6 +5,7 @@
 #include "data/properties.hpp"
 #include "mapping/note.hpp"
 #include "mirror/attributes.hpp"
+#include "mirror/load_attributes.hpp"
 
 namespace h5zarr {
 namespace {

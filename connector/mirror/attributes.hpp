@@ -1,7 +1,6 @@
 #pragma once
 
-// A node's attributes enter the mirror together, at their first use, and the changed ones are read back from it at a
-// flush. Loading them late keeps a reference in one from pulling in the whole store.
+// Single attributes in the mirror. load_attributes.hpp loads all of a node's, and save.hpp stores the changed ones.
 
 #include "mapping/attribute.hpp"
 #include "mapping/value.hpp"
@@ -9,8 +8,9 @@
 
 namespace h5zarr {
 
-void load_attributes(Mirror& mirror, Node& node);
-void unload_attributes(Mirror& mirror, Node& node);
+inline constexpr const char* labels_attribute = "DIMENSION_LABELS";
+
+bool affects_dimension_names(const std::string& attribute);
 
 /// Creates an attribute in the mirror. Throws, creating nothing, where its value does not fit its type.
 void add_attribute(Mirror& mirror, Node& node, hid_t object, const Attribute& attribute, ReferenceCodec& references);
@@ -20,7 +20,7 @@ std::optional<Attribute> read_attribute(Mirror& mirror, const Node& node, const 
 
 AttributeOwner attribute_owner(const File& file, const Node& node);
 
-/// Notes that the program has created, written or deleted an attribute.
+/// Records that the program has created, written or deleted an attribute.
 void mark_attribute_changed(File& file, Node& node, const std::string& name);
 
 /// The id of a committed type in this store; empty for any other type.

@@ -1,12 +1,14 @@
 // A dimension wants the name of its first scale, or else its label. xarray refuses a group in which one name has two
 // lengths, so within a group each name goes to one length: that of another tool's array, else of the scale itself,
 // else of the first dataset that wants it. The note keeps what each dimension wants, and what it was named.
+#include "mirror/dimension_names.hpp"
+
 #include <algorithm>
 
 #include "base/text.hpp"
 #include "mirror/attributes.hpp"
-#include "mirror/dimensions.hpp"
 #include "mirror/load.hpp"
+#include "mirror/load_attributes.hpp"
 
 namespace h5zarr {
 namespace {
@@ -58,7 +60,8 @@ DimensionNames wanted_names(Mirror& mirror, Node& node) {
     return wanted;
 }
 
-/// The id by which the note of a scale, or of a dataset that has one, is told from its copies on other arrays.
+/// The note of a scale, or of a dataset that has one, records the dataset's id. A copy of the note on another array is
+/// then recognized by its wrong id.
 std::string id_to_record(File& file, Node& node) {
     if (!node.attributes.is_loaded) return node.note.dataset.dimensions.value_or(DimensionRecord()).id;
     return node.attributes.contains("DIMENSION_LIST") || node.attributes.contains("CLASS") ? file.id_of(node) : "";
@@ -108,7 +111,7 @@ private:
     }
 
     void rename_foreign(Node& node, const DimensionNames& wanted) {
-        if (std::ranges::none_of(node.attributes.changed, names_dimensions)) return;
+        if (std::ranges::none_of(node.attributes.changed, affects_dimension_names)) return;
         DimensionNames names = node.dataset->metadata.dimension_names;
         if (names.empty()) names = default_names(node.home()->key, wanted.size());
         for (std::size_t dim = 0; dim < wanted.size(); ++dim) {
@@ -160,11 +163,6 @@ private:
 };
 
 }  // namespace
-
-bool names_dimensions(const std::string& attribute) {
-    return attribute == "DIMENSION_LIST" || attribute == labels_attribute || attribute == "CLASS" ||
-           attribute == "NAME";
-}
 
 void update_dimension_names(Mirror& mirror) {
     DimensionNamer namer(mirror);

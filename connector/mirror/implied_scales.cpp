@@ -1,93 +1,9 @@
-#include <algorithm>
+#include "mirror/implied_scales.hpp"
 
-#include "mapping/note.hpp"
-#include "mirror/attribute_reuse.hpp"
-#include "mirror/attributes.hpp"
-#include "mirror/dimensions.hpp"
-#include "mirror/load.hpp"
+#include <algorithm>
 
 namespace h5zarr {
 namespace {
-
-/// References that are given as addresses in the mirror. Implied scales are never stored, so they need no ids.
-class Addresses final : public ReferenceCodec {
-public:
-    Json encode(const std::byte* in, std::size_t /*size*/) override { return load_unaligned<haddr_t>(in); }
-    void decode(const Json& value, std::byte* out, std::size_t /*size*/) override {
-        store_unaligned(out, value.get<haddr_t>());
-    }
-};
-
-void add_implied(Mirror& mirror, Node& node, hid_t object, const Attribute& attribute) {
-    Addresses addresses;
-    if (!node.attributes.contains(attribute.name)) add_attribute(mirror, node, object, attribute, addresses);
-}
-
-Attribute fixed_text(const char* name, const std::string& text) {
-    return {name, StringType{text.size() + 1, H5T_CSET_ASCII, H5T_STR_NULLTERM}, {}, text};
-}
-
-/// The names of a dataset's dimensions as HDF5 sees them: NCZarr's scalar has one in the store, and none here.
-std::span<const std::optional<std::string>> names_of(const Node& node) {
-    if (!node.dataset || node.dataset->metadata.dimension_names.size() != node.dataset->extent.shape.size()) return {};
-    return node.dataset->metadata.dimension_names;
-}
-
-Node* implied_scale(Node& group, const std::optional<std::string>& name) {
-    const auto link =
-        name && group.members.implied_scales.contains(*name) ? group.links().find(*name) : group.links().end();
-    return link == group.links().end() ? nullptr : link->second.target;
-}
-
-/// h5netcdf refuses a dataset on which only some dimensions have scales.
-bool has_all_scales(const Node& node) {
-    const auto names = names_of(node);
-    return !names.empty() && node.home() != nullptr && std::ranges::all_of(names, [&](const auto& name) {
-        return implied_scale(*node.home()->parent, name) != nullptr;
-    });
-}
-
-bool is_implied_scale(const Node& node) {
-    return node.home() != nullptr && node.dataset && implied_scale(*node.home()->parent, node.home()->name) == &node;
-}
-
-/// Whether an array only holds the place of the dimension that it is named after, as netCDF-4 wants one to.
-bool holds_place_of_dimension(const Node& node) {
-    const auto own = names_of(node);
-    return node.backing() == Backing::implied_scale ||
-           (node.dataset->is_dimension_only && own.size() == 1 && own.front().value_or("").ends_with("_dim0"));
-}
-
-Attribute labels_of(const Node& node) {
-    Json labels = Json::array();
-    for (const auto& name : names_of(node)) labels.push_back(name ? Json(name->substr(0, name->find('\0'))) : Json());
-    return {labels_attribute,
-            StringType{StringType::variable, H5T_CSET_ASCII, H5T_STR_NULLTERM},
-            {{labels.size()}},
-            labels};
-}
-
-void add_scale_attributes(Mirror& mirror, Node& scale, hid_t object) {
-    const std::string& name = scale.home()->name;
-    const std::string length = std::to_string(scale.dataset->extent.shape.front());
-    const std::string padded = std::string(std::max<std::size_t>(10, length.size()) - length.size(), ' ') + length;
-    add_implied(mirror, scale, object, fixed_text("CLASS", "DIMENSION_SCALE"));
-    add_implied(mirror, scale, object,
-                fixed_text("NAME", holds_place_of_dimension(scale) ? concat(dimension_only_name, padded) : name));
-    Json users = Json::array();
-    for (const auto& [member_name, link] : scale.home()->parent->links()) {
-        const Node* user = link.target;
-        if (user == nullptr || user == &scale || user->home() != &link || !has_all_scales(*user)) continue;
-        for (int dim = 0; const auto& used : names_of(*user)) {
-            if (used == name) users.push_back({{"dataset", user->address}, {"dimension", dim}});
-            ++dim;
-        }
-    }
-    if (users.empty()) return;
-    const CompoundType type{16,
-                            {{"dataset", 0, ReferenceType{}}, {"dimension", 8, NumberType{Kind::unsigned_integer, 4}}}};
-    add_implied(mirror, scale, object, {"REFERENCE_LIST", type, {{users.size()}}, users});
-}
 
 void add_dimension_only_scale(Mirror& mirror, Node& group, const std::string& name, Index length) {
     File& file = mirror.file;
@@ -106,37 +22,40 @@ void add_dimension_only_scale(Mirror& mirror, Node& group, const std::string& na
 
 }  // namespace
 
+std::span<const std::optional<std::string>> dimension_names_of(const Node& node) {
+    if (!node.dataset || node.dataset->metadata.dimension_names.size() != node.dataset->extent.shape.size()) return {};
+    return node.dataset->metadata.dimension_names;
+}
+
+bool is_dimension_only_scale(const Node& node) {
+    const auto own = dimension_names_of(node);
+    return node.backing() == Backing::implied_scale ||
+           (node.dataset->is_dimension_only && own.size() == 1 && own.front().value_or("").ends_with("_dim0"));
+}
+
 bool may_imply_scales(const Node& group) {
     return group.kind == NodeKind::group && !group.members.is_complete && !group.note.tracking.links;
 }
 
-void try_completing(Mirror& mirror, Node& group) {
-    try {
-        complete_group(mirror, group);
-    } catch (const Error& error) {
-        if (error.fault() != Fault::cannot_list) throw;
-    }
-}
-
-void add_implied_scales(Mirror& mirror, Node& group) {
+void add_implied_scales(Mirror& mirror, Node& group, NodeLoader load_node) {
     std::vector<Node*> members;
     for (const auto& [member_name, link] : group.links()) {
         if (link.is_home()) members.push_back(link.target);
     }
-    for (Node* node : members) detect_copied_dimensions(mirror, *node);
+    for (Node* node : members) detect_stale_dimensions(mirror, *node, load_node);
     std::map<std::string, std::set<Index>> lengths;
     std::set<std::string> foreign;
     for (const Node* node : members) {
-        if (!node->dataset || holds_place_of_dimension(*node)) continue;
-        for (std::size_t dim = 0; const auto& name : names_of(*node)) {
+        if (!node->dataset || is_dimension_only_scale(*node)) continue;
+        for (std::size_t dim = 0; const auto& name : dimension_names_of(*node)) {
             if (name) lengths[*name].insert(node->dataset->extent.shape[dim]);
             if (name && node->dataset->has_foreign_names) foreign.insert(*name);
             ++dim;
         }
     }
-    // A dimension that nothing uses is still one.
+    // A dimension-only scale that no array uses remains a scale.
     for (const Node* node : members) {
-        if (!node->dataset || !node->dataset->has_foreign_names || !holds_place_of_dimension(*node)) continue;
+        if (!node->dataset || !node->dataset->has_foreign_names || !is_dimension_only_scale(*node)) continue;
         lengths.try_emplace(node->home()->name, std::set{node->dataset->extent.shape.front()});
         foreign.insert(node->home()->name);
     }
@@ -148,51 +67,17 @@ void add_implied_scales(Mirror& mirror, Node& group) {
         if (!group.links().contains(name)) add_dimension_only_scale(mirror, group, name, length);
         Node* scale = group.links().at(name).target;
         if (scale == nullptr || !scale->dataset) continue;
-        const bool holds_place = holds_place_of_dimension(*scale);
-        const bool follows_length = holds_place && (scale->dataset->has_foreign_names ||
-                                                    scale->dataset->extent.max_shape != Shape{H5S_UNLIMITED});
+        const bool is_dimension_only = is_dimension_only_scale(*scale);
+        const bool follows_length = is_dimension_only && (scale->dataset->has_foreign_names ||
+                                                          scale->dataset->extent.max_shape != Shape{H5S_UNLIMITED});
         if (follows_length && scale->dataset->extent.shape != Shape{length}) {
             scale->dataset->extent = {{length}, {mirror.file.is_writable() ? H5S_UNLIMITED : length}};
             scale->dataset->metadata.shape = {length};
             scale->dataset->array.reset();
         }
-        const auto own = names_of(*scale);
-        if (holds_place || (own.size() == 1 && own.front() == name)) group.members.implied_scales.insert(name);
+        const auto own = dimension_names_of(*scale);
+        if (is_dimension_only || (own.size() == 1 && own.front() == name)) group.members.implied_scales.insert(name);
     }
-}
-
-void add_implied_attributes(Mirror& mirror, Node& node, hid_t object) {
-    if (!node.dataset || !node.dataset->has_foreign_names || node.home() == nullptr) return;
-    const auto names = names_of(node);
-    if (node.backing() != Backing::implied_scale &&
-        std::ranges::none_of(names, [](const auto& name) { return name.has_value(); }))
-        return;
-    Node& group = *node.home()->parent;
-    try_completing(mirror, group);
-    if (group.backing() == Backing::above_root_array) add_implied_scales(mirror, group);
-    if (is_implied_scale(node)) return add_scale_attributes(mirror, node, object);
-    if (!has_all_scales(node)) return add_implied(mirror, node, object, labels_of(node));
-    Json scales = Json::array();
-    for (const auto& name : names) scales.push_back(Json::array({implied_scale(group, name)->address}));
-    const SequenceType type{ReferenceType{}};
-    add_implied(mirror, node, object, {"DIMENSION_LIST", type, {{names.size()}}, scales});
-}
-
-void show_implied_labels(Mirror& mirror, Node& node, bool show) {
-    if (show == node.attributes.shows_implied_labels) return;
-    if (!show) {
-        delete_attribute(mirror.open(node), labels_attribute);
-        std::erase(node.attributes.names, labels_attribute);
-    } else if (has_all_scales(node) && node.dataset->has_foreign_names && !node.attributes.contains(labels_attribute)) {
-        const Hid object = mirror.open(node);
-        add_implied(mirror, node, object, labels_of(node));
-        H5A_info_t info{};
-        check(H5Aget_info_by_name(object, ".", labels_attribute, &info, H5P_DEFAULT));
-        if (is_last_index(info)) renumber_attributes(object, node.attributes.names);
-    } else {
-        return;
-    }
-    node.attributes.shows_implied_labels = show;
 }
 
 }  // namespace h5zarr

@@ -2,9 +2,8 @@
 
 #include <algorithm>
 
-#include "mapping/note.hpp"
-#include "mirror/dimensions.hpp"
-#include "mirror/member.hpp"
+#include "mirror/implied_scales.hpp"
+#include "mirror/refresh_node.hpp"
 
 namespace h5zarr {
 namespace {
@@ -17,8 +16,8 @@ Link* loaded_key(const File& file, Node& group, const std::string& key) {
     return found == group.links().end() ? nullptr : group.loaded_link(found->first);
 }
 
-/// Enters a stored member in the mirror. Null if it is the record of a hard link whose node is gone.
-Link* enter(Mirror& mirror, StoredMember& found) {
+/// Adds a stored member to the mirror. Null if it is the record of a hard link whose node is gone.
+Link* add_to_mirror(Mirror& mirror, StoredMember& found) {
     Link& link = found.link;
     if (found.is_record && link.type == H5L_TYPE_HARD) {
         for (const std::string& id : mirror.file.tree.table().ids_at(link_path(link))) {
@@ -28,7 +27,7 @@ Link* enter(Mirror& mirror, StoredMember& found) {
     }
     Node* type =
         found.mapping && !found.mapping->named_type.empty() ? resolve_id(mirror, found.mapping->named_type) : nullptr;
-    // Loading what it leads to may have loaded the member itself.
+    // Loading the link's target or the named type may have loaded the member itself.
     if (Link* known = link.parent->loaded_link(link.name)) return known;
     if (found.is_record) {
         mirror.insert(link);
@@ -63,7 +62,7 @@ Link* find_key(Mirror& mirror, Node& group, const std::string& key, bool homes_o
     if (group.kind != NodeKind::group || !group.is_stored()) return nullptr;
     if (group.members.is_complete && mirror.file.hierarchy->has_exact_listings()) return nullptr;
     auto found = probe(mirror.file, group, key);
-    return found && !(homes_only && found->is_record) ? enter(mirror, *found) : nullptr;
+    return found && !(homes_only && found->is_record) ? add_to_mirror(mirror, *found) : nullptr;
 }
 
 Node* home_target(const Link* link) { return link != nullptr && link->is_home() ? link->target : nullptr; }
@@ -111,7 +110,7 @@ Node* resolve_id(Mirror& mirror, const std::string& id) {
     if (const auto known = file.loading.by_id.find(id); known != file.loading.by_id.end()) {
         if (const auto node = known->second.lock(); node && node->backing() != Backing::deleted) return node.get();
     }
-    // A store could make its nodes each other's named types.
+    // In a damaged store, ids can refer to each other in a cycle.
     if (!file.loading.resolving.insert(id).second) return nullptr;
     const std::shared_ptr<void> done(nullptr, [&](void*) { file.loading.resolving.erase(id); });
     if (file.loading.resolving.size() > max_depth) fail(Fault::damaged, "_hdf5: ids refer to each other too deeply");
@@ -146,12 +145,12 @@ std::vector<std::string> member_keys(File& file, Node& group) {
 
 /// After the store was opened again, members that other writers have deleted must not be listed.
 void refresh_members(Mirror& mirror, Node& group) {
-    std::vector<std::shared_ptr<Node>> behind;
+    std::vector<std::shared_ptr<Node>> stale;
     for (const auto& [name, link] : group.links()) {
         Node* node = home_target(&link);
-        if (node != nullptr && node->epoch != mirror.file.loading.epoch) behind.push_back(node->shared_from_this());
+        if (node != nullptr && node->epoch != mirror.file.loading.epoch) stale.push_back(node->shared_from_this());
     }
-    for (const auto& node : behind) refresh_node(mirror, *node);
+    for (const auto& node : stale) refresh_node(mirror, *node);
 }
 
 void load_members(Mirror& mirror, Node& group) {
@@ -166,16 +165,16 @@ void load_members(Mirror& mirror, Node& group) {
         auto found = key.find('/') == std::string::npos ? read_implicit_group(mirror.file, group, key) : std::nullopt;
         if (found) members.push_back(std::move(*found));
     }
-    // Where a killed move left a record beside a node, the node counts.
-    std::set<std::string> in_the_open;
+    // A writer that was killed in a move can leave a record and a node with one name. The record is then ignored.
+    std::set<std::string> node_names;
     for (const StoredMember& found : members) {
-        if (!found.is_record) in_the_open.insert(found.link.name);
+        if (!found.is_record) node_names.insert(found.link.name);
     }
     std::ranges::sort(members, {}, [](const StoredMember& found) {
         return std::tuple(!found.link.order, found.link.order, std::string_view(found.link.name));
     });
     for (StoredMember& found : members) {
-        if (!found.is_record || !in_the_open.contains(found.link.name)) enter(mirror, found);
+        if (!found.is_record || !node_names.contains(found.link.name)) add_to_mirror(mirror, found);
         found = {};
     }
 }
@@ -234,12 +233,20 @@ void complete_group(Mirror& mirror, Node& group) {
         refresh_members(mirror, group);
         load_members(mirror, group);
         group.members.is_complete = true;
-        add_implied_scales(mirror, group);
+        add_implied_scales(mirror, group, find_by_id);
     }
     load_awaited_links(mirror);
     if (group.members.ordered_at < group.last_serial()) {
         mirror.put_in_order(group);
         group.members.ordered_at = group.last_serial();
+    }
+}
+
+void try_completing(Mirror& mirror, Node& group) {
+    try {
+        complete_group(mirror, group);
+    } catch (const Error& error) {
+        if (error.fault() != Fault::cannot_list) throw;
     }
 }
 

@@ -1,20 +1,26 @@
 #pragma once
 
-// Fills the mirror from the store, just before a call needs a node.
+// Fills the mirror from the store, just before a call needs a node. The files for that form layers, and each includes
+// only those before it:
+//
+//     stale_dimensions, implied_scales, member, refresh_node, load,          (nodes and links)
+//     references, attributes, implied_attributes, load_attributes, dimension_names
+//
+// The one call back up is `NodeLoader`, through which the first two reach `find_by_id`.
 
-#include "mirror/mirror.hpp"
+#include "mirror/member.hpp"
 
 namespace h5zarr {
-
-/// Groups may nest this deep.
-inline constexpr std::size_t max_depth = 256;
 
 /// A group's link of that name; null if it has none. This probes the name, not its siblings.
 Link* find_link(Mirror& mirror, Node& group, const std::string& name);
 
-/// Loads all links of a group, in their creation order. Throws Fault::cannot_list where nothing tells them.
+/// Loads all links of a group, in their creation order. Throws Fault::cannot_list if the host cannot list it and its
+/// note has no `members`.
 void complete_group(Mirror& mirror, Node& group);
-/// The same for every group that hard links lead to from here. Returns the nodes that they lead to.
+/// The same, but does nothing where the group cannot be listed.
+void try_completing(Mirror& mirror, Node& group);
+/// Completes every group that hard links lead to from here. Returns the nodes that they lead to.
 std::vector<Node*> complete_subtree(Mirror& mirror, Node& top);
 
 /// The node with an id in the link table; null if it is gone.
@@ -26,8 +32,8 @@ Node* find_named_type(Mirror& mirror, const std::string& id);
 /// the home deletes.
 void load_links_within(Mirror& mirror, const Link& home);
 
-/// Loads the further hard links of the nodes that were loaded last. Each call here that loads a node ends with it. The
-/// root's links are awaited until then, or until its count of them is asked for.
+/// Loads the other hard links of the nodes in LoadState::awaiting_links. Every function here that loads a node ends
+/// with this. The root's other links wait until then, or until the program asks how many it has.
 void load_awaited_links(Mirror& mirror);
 
 }  // namespace h5zarr

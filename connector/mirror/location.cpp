@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "mapping/note.hpp"
-#include "mirror/dimensions.hpp"
 #include "mirror/external.hpp"
+#include "mirror/implied_scales.hpp"
 #include "mirror/load.hpp"
-#include "mirror/member.hpp"
+#include "mirror/refresh_node.hpp"
 #include "mirror/reload.hpp"
 
 namespace h5zarr {
@@ -39,7 +39,7 @@ void ResolvedLocation::find(PathTarget wanted) {
     if (handle == nullptr) return;
     Mirror access = mirror();
     load_root(access);
-    attempt([&] { reload_doubtful_links(access); });  // a change, or a flush, reports what stands in its way
+    attempt([&] { reload_doubtful_links(access); });  // if this fails, the next change or flush reports it
     if (where.type == H5VL_OBJECT_BY_TOKEN) {
         node = &file().tree.node_at(address_of(*where.loc_data.loc_by_token.token));
     } else if (where.type == H5VL_OBJECT_BY_NAME) {
@@ -108,7 +108,7 @@ Link* ResolvedLocation::step(Node& from, const std::string& component, PathTarge
     return found;
 }
 
-/// On a host that cannot list, a folder with no document is known for a group only by the rest of a path through it.
+/// On a host that cannot list, a folder with no document counts as a group if the rest of the path leads to a node.
 bool ResolvedLocation::leads_to_node(const Node& from) const {
     Hierarchy& hierarchy = *file().hierarchy;
     if (missing.size() < 2 || missing.size() > max_depth || !hierarchy.store().is_remote()) return false;

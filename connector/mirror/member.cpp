@@ -3,10 +3,7 @@
 #include <algorithm>
 
 #include "mapping/malformed.hpp"
-#include "mapping/note.hpp"
-#include "mirror/attributes.hpp"
-#include "mirror/dimensions.hpp"
-#include "mirror/load.hpp"
+#include "mirror/stale_dimensions.hpp"
 
 namespace h5zarr {
 namespace {
@@ -37,40 +34,20 @@ void set_comment(hid_t id, const std::string& comment) {
     if (!comment.empty()) try_apply([&] { check(H5Oset_comment(id, comment.c_str())); });
 }
 
-bool is_same_array(const StoredMember& fresh, const Dataset& dataset) {
-    return fresh.origin.instance == dataset.origin.instance &&
-           is_same_encoding(fresh.mapping.value().metadata, dataset.metadata);
-}
-
-/// What a document that was found at a key of a group is a member as; nothing for a stray node in the hidden child.
+/// The member for a document at a key of a group; nothing for a node that does not belong in the hidden child.
 std::optional<StoredMember> as_member(File& file, Node& group, const std::string& key, Lookup lookup) {
     if (!lookup.document && !lookup.error) return std::nullopt;
     StoredMember found = interpret(file, join_key(stored_path(group), key), std::move(lookup));
     const std::size_t slash = key.rfind('/');
-    const bool hides =
+    const bool belongs_in_hidden_child =
         found.is_record || found.kind == NodeKind::type || (found.mapping && !found.mapping->creation.external.empty());
-    // A note that another tool copied to where it cannot be true is ignored.
-    if (hides && slash == std::string::npos) found = {.attributes = std::move(found.attributes)};
-    if (!hides && slash != std::string::npos && !found.failure) return std::nullopt;
+    // Outside the hidden child, such a note is a copy that another tool made, and is ignored.
+    if (belongs_in_hidden_child && slash == std::string::npos) found = {.attributes = std::move(found.attributes)};
+    if (!belongs_in_hidden_child && slash != std::string::npos && !found.failure) return std::nullopt;
     found.link.parent = &group;
     found.link.key = key.substr(slash + 1);
     found.link.name = member_name(found.link.key, found.note.link, file.format());
     return found;
-}
-
-void refresh_dataset(Mirror& mirror, Node& node, const DatasetMapping& fresh, const ArrayOrigin& origin) {
-    Dataset& dataset = *node.dataset;
-    dataset.origin = origin;
-    if (dataset.array) dataset.array->assume_shape(fresh.metadata.shape);
-    dataset.chunks.reset();
-    if (dataset.metadata.fill != fresh.metadata.fill) dataset.array.reset();
-    dataset.hidden_fill = fresh.hidden_fill;
-    dataset.metadata = fresh.metadata;
-    if (dataset.extent.shape == fresh.extent.shape) return;
-    dataset.extent.shape = fresh.extent.shape;
-    if (dataset.extent.max_shape == fresh.extent.max_shape) return mirror.set_extent(node);
-    // It has outgrown the limits that the mirror was given. Its dataspace is answered from the node.
-    dataset.extent.max_shape = fresh.extent.max_shape;
 }
 
 }  // namespace
@@ -83,7 +60,7 @@ std::string member_name(const std::string& key, const LinkFields& fields, int fo
 
 StoredMember interpret(const File& file, const std::string& path, Lookup lookup) {
     StoredMember found;
-    const auto list_only = [&](Fault fault, const char* cause) {
+    const auto make_placeholder = [&](Fault fault, const char* cause) {
         found = {.kind = NodeKind::dataset};
         Shape shape;
         found.can_open = fault == Fault::unsupported && lookup.document && lookup.document->is_array && try_apply([&] {
@@ -91,20 +68,20 @@ StoredMember interpret(const File& file, const std::string& path, Lookup lookup)
                              volume(shape);
                          });
         found.mapping = DatasetMapping::placeholder(found.can_open ? shape : Shape());
-        // A document that was read has not named its key in the message.
-        found.failure =
-            std::make_exception_ptr(Error(fault, lookup.document ? concat(file.array_key(path), ": ", cause) : cause));
+        // An error in reading names the key; one in interpreting the document does not.
+        found.failure = std::make_exception_ptr(
+            Error(fault, lookup.document ? concat(file.hierarchy->array_key(path), ": ", cause) : cause));
     };
     try {
         if (lookup.error) std::rethrow_exception(lookup.error);
         interpret_document(file, lookup, found);
     } catch (const Json::exception& error) {
-        list_only(Fault::damaged, concat("_hdf5 is damaged: ", error.what()).c_str());
+        make_placeholder(Fault::damaged, concat("_hdf5 is damaged: ", error.what()).c_str());
     } catch (const LibraryError& error) {
-        list_only(Fault::unsupported, error.what());
+        make_placeholder(Fault::unsupported, error.what());
     } catch (const Error& error) {
         if (error.fault() != Fault::damaged && error.fault() != Fault::unsupported) throw;
-        list_only(error.fault(), error.what());
+        make_placeholder(error.fault(), error.what());
     }
     if (lookup.document) found.attributes = std::move(lookup.document->attributes);
     if (found.attributes.is_object()) found.attributes.erase(reserved_name);
@@ -143,7 +120,7 @@ std::optional<StoredMember> read_implicit_group(File& file, Node& group, const s
 std::optional<StoredMember> find_unlisted_member(File& file, Node& group, const std::string& key) {
     const std::string path = join_key(stored_path(group), key);
     auto found = as_member(file, group, key, file.hierarchy->find_unlisted(path));
-    if (found && !file.is_writable()) file.tree.table().unload();  // it may be as stale as the listing
+    if (found && !file.is_writable()) file.tree.table().unload();  // the link table may be as stale as the listing
     return found;
 }
 
@@ -180,53 +157,6 @@ void load_root(Mirror& mirror) {
         file.loading.awaiting_links.push_back(file.tree.root().shared_from_this());
     }
     file.loading.has_loaded_root = true;
-}
-
-bool refresh_node(Mirror& mirror, Node& node) {
-    File& file = mirror.file;
-    if (!node.is_stored()) {
-        node.epoch = file.loading.epoch;
-        return true;
-    }
-    if (file.unsaved.arrays.contains(node)) {
-        file.open_array(node).flush();
-        file.unsaved.arrays.remove(node);
-    }
-    const std::string path = stored_path(node);
-    Lookup lookup = std::move(file.hierarchy->read_all_fresh({&path, 1}).front());
-    if (!lookup.document && !lookup.error && !node.dataset) lookup.document = file.hierarchy->read_implicit_group(path);
-    const bool is_gone = !lookup.document && !lookup.error;
-    StoredMember fresh = is_gone ? StoredMember() : interpret(file, path, std::move(lookup));
-    const bool is_same = !is_gone && fresh.kind == node.kind && !fresh.failure && !node.failure &&
-                         (!fresh.mapping || is_same_array(fresh, *node.dataset));
-    node.epoch = file.loading.epoch;
-    if (!is_same) {
-        const auto is_needed = [&](Node& below) {
-            return below.open_handles > 0 || below.links_in().size() != 1 || file.unsaved.arrays.contains(below) ||
-                   !below.attributes.changed.empty();
-        };
-        if (any_within(node, is_needed)) {
-            if (node.failure) return true;
-            fail(Fault::other, "another writer has deleted or replaced ", hdf5_path(node),
-                 ": close it and open it again");
-        }
-        node.home()->parent->members.is_complete = false;
-        mirror.remove(*node.home());
-        file.tree.forget(node);
-        return false;
-    }
-    if (fresh.mapping) refresh_dataset(mirror, node, *fresh.mapping, fresh.origin);
-    node.members.is_complete = false;
-    node.members.has_hidden_child.reset();
-    const auto is_its_attribute = [&](const Handle* open) {
-        return open->type == H5I_ATTR && open->node.get() == &node;
-    };
-    if (!file.unsaved.metadata.contains(node) && std::ranges::none_of(file.handles.all(), is_its_attribute)) {
-        unload_attributes(mirror, node);
-        node.note = std::move(fresh.note);
-        node.attributes.stored = std::move(fresh.attributes);
-    }
-    return true;
 }
 
 }  // namespace h5zarr

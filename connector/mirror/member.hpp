@@ -1,10 +1,13 @@
 #pragma once
 
-// What a stored document means to HDF5.
+// Reads a group's members from the store, and makes their nodes in the mirror.
 
 #include "mirror/mirror.hpp"
 
 namespace h5zarr {
+
+/// Groups may nest this deep.
+inline constexpr std::size_t max_depth = 256;
 
 /// A member of a group as the store has it, before it enters the mirror.
 struct StoredMember {
@@ -37,11 +40,7 @@ StoredMember interpret(const File& file, const std::string& path, Lookup lookup)
 /// Makes a member's node in the mirror, not yet linked. The id keeps it alive until it is.
 std::pair<Node*, Hid> make_node(Mirror& mirror, StoredMember& found, const Node* named_type);
 
-/// Loads what a file's open could not, having no way into the mirror yet: the root's comment, or a root array.
+/// Loads the root's comment, or a root array. A file's open cannot, since it has no handle into the mirror yet.
 void load_root(Mirror& mirror);
-
-/// Shows what other writers have changed in a node. Returns false if the node is gone from memory, because it was
-/// deleted or replaced; that is done only to a node that is not open.
-bool refresh_node(Mirror& mirror, Node& node);
 
 }  // namespace h5zarr

@@ -1,6 +1,6 @@
 #include "mirror/refresh.hpp"
 
-#include "mirror/member.hpp"
+#include "mirror/refresh_node.hpp"
 #include "mirror/save.hpp"
 
 namespace h5zarr {

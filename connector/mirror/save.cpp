@@ -5,7 +5,7 @@
 #include "array/pool.hpp"
 #include "mapping/note.hpp"
 #include "mirror/attributes.hpp"
-#include "mirror/dimensions.hpp"
+#include "mirror/dimension_names.hpp"
 #include "mirror/reload.hpp"
 
 namespace h5zarr {

@@ -1,10 +1,6 @@
-// xarray copies a variable's attributes, our note among them, to whatever it derives from the variable: a subset, a
-// renamed or transposed one, a result of arithmetic. Zarr's dimension names are then true, and the note's scales are
-// not.
-#include <algorithm>
+#include "mirror/stale_dimensions.hpp"
 
-#include "mirror/dimensions.hpp"
-#include "mirror/load.hpp"
+#include <algorithm>
 
 namespace h5zarr {
 namespace {
@@ -32,12 +28,12 @@ bool has_copied_note(File& file, const Node& node) {
     return std::ranges::find(ids, record->id) == ids.end();
 }
 
-/// Whether another tool has dropped a scale, or cut a dimension that has no variable and whose length is fixed.
+/// Whether another tool has dropped a scale, or resized a dimension that has no variable and whose length is fixed.
 /// Deleting a scale through HDF5 leaves its id with no paths.
-bool has_lost_scale(Mirror& mirror, const Json& scales, Index length) {
+bool has_lost_scale(Mirror& mirror, const Json& scales, Index length, NodeLoader load_node) {
     if (!scales.is_array() || scales.empty() || !scales[0].is_string()) return false;
     const auto id = scales[0].get<std::string>();
-    const Node* scale = find_by_id(mirror, id);
+    const Node* scale = load_node(mirror, id);
     if (scale == nullptr) return !mirror.file.tree.table().paths_of(id).value_or(std::vector<std::string>()).empty();
     if (!scale->dataset || !scale->dataset->is_dimension_only) return false;
     const Extent& extent = scale->dataset->extent;
@@ -54,7 +50,7 @@ bool has_foreign_names(File& file, const Node& dataset) {
                                 [&](const auto& name) { return name && name->ends_with(concat("_dim", dim++)); });
 }
 
-void detect_copied_dimensions(Mirror& mirror, Node& node) {
+void detect_stale_dimensions(Mirror& mirror, Node& node, NodeLoader load_node) {
     if (!node.dataset || node.attributes.is_loaded || node.home() == nullptr || node.note.attributes.empty()) return;
     Dataset& dataset = *node.dataset;
     bool is_stale =
@@ -62,7 +58,7 @@ void detect_copied_dimensions(Mirror& mirror, Node& node) {
     const Json scales = node.note.attribute_value("DIMENSION_LIST");
     const Shape shape = dataset.extent.shape;
     for (std::size_t dim = 0; scales.is_array() && dim < std::min(scales.size(), shape.size()); ++dim) {
-        is_stale = is_stale || has_lost_scale(mirror, scales[dim], shape[dim]);
+        is_stale = is_stale || has_lost_scale(mirror, scales[dim], shape[dim], load_node);
     }
     dataset.has_stale_dimensions = is_stale;
     dataset.has_foreign_names |= is_stale;

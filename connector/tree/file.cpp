@@ -55,7 +55,7 @@ Array& File::open_array(Node& node) {
         if (!dataset.array)
             dataset.array = std::make_unique<Array>(hierarchy, stored_path(node), dataset.metadata, dataset.origin);
     } catch (const Error& error) {
-        fail(error.fault(), array_key(stored_path(node)), ": ", error.what());
+        fail(error.fault(), hierarchy->array_key(stored_path(node)), ": ", error.what());
     }
     Array& array = *dataset.array;
     if (const std::optional<StoredElements>& elements = dataset.deferred_elements) {
@@ -104,7 +104,7 @@ std::string File::id_of(Node& node) {
 void File::note_failed_close() {
     std::vector<std::string> keys;
     for (const auto& node : unsaved.metadata.all()) {
-        keys.push_back(join_key(stored_path(*node), format() == 3 ? v3_key : v2_attributes_key));
+        keys.push_back(hierarchy->attributes_key(stored_path(*node)));
     }
     for (const auto& node : unsaved.arrays.all()) {
         if (node->dataset->array) std::ranges::move(node->dataset->array->waiting_keys(), std::back_inserter(keys));

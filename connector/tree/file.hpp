@@ -85,11 +85,6 @@ public:
     void inherit();
     [[nodiscard]] bool is_inherited() const { return is_inherited_; }
 
-    /// The key of an array's document, for messages.
-    [[nodiscard]] std::string array_key(const std::string& path) const {
-        return join_key(path, format() == 3 ? "zarr.json" : ".zarray");
-    }
-
     Node& add_node(NodeKind kind, haddr_t address, Backing backing = Backing::stored);
     /// Opens a dataset's array, unless it is open. A deferred dataset is stored first. Throws where it cannot be read.
     Array& open_array(Node& node);

@@ -51,8 +51,7 @@ LinkTable::Entries& LinkTable::entries() {
 
 void LinkTable::refresh() {
     if (hierarchy_.root().is_array) return load();
-    const char* key = hierarchy_.format() == 3 ? v3_key : v2_attributes_key;
-    const std::optional<Version> version = hierarchy_.store().version(join_key(reserved_name, key));
+    const std::optional<Version> version = hierarchy_.store().version(hierarchy_.attributes_key(reserved_name));
     if (entries_ && version && !version->empty() && version == version_) return;
     entries_ = with_changes(version ? hierarchy_.read(reserved_name) : std::nullopt);
     version_ = version;

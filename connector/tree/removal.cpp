@@ -89,7 +89,7 @@ void Tree::evict(Node& node) {
     if (must_outlive(node, node)) return node.home_ == nullptr ? void() : leave(nullptr);
     if (!any_within(node, [&](const Node& below) { return must_outlive(below, node); })) return erase(node);
     if (node.home_ == nullptr || hierarchy_.store().is_remote()) return evict_around_open_members(node);
-    // One rename decides. If the rest fails, the next flush does it.
+    // The rename is the deciding write. If a later step fails, the next flush repeats it.
     leave(nullptr);
     attempt([&] { evict(node); });
 }

@@ -78,7 +78,8 @@ bool TreeWriter::has_hidden_holder(const Link& link) {
     return found && is_live_record(link, *found);
 }
 
-/// Makes sure that what is about to take a name is not taken for an earlier node. False if the name is not free.
+/// Clears the link table's entries at a name, so that a new node there does not inherit an earlier node's ids. False if
+/// the name is not free.
 bool TreeWriter::clear_table_at(const Link& link) {
     const std::string path = link_path(link);
     if (const auto stale = table_.within(path); !stale.empty()) {
@@ -173,12 +174,12 @@ void TreeWriter::move_to_name(const Node& node, const Link& to) {
     if (!clear_table_at(to) || hierarchy_.read_fresh(link_path(to)) || has_hidden_holder(to)) fail_as_taken(to);
     if (hidden) {
         need_hidden_child(*to.parent);
-        if (hierarchy_.read_fresh(record_path(to))) hierarchy_.erase(record_path(to));  // a killed writer's
+        if (hierarchy_.read_fresh(record_path(to))) hierarchy_.erase(record_path(to));  // left by a killed writer
     }
     const std::string from = stored_path(node);
     const std::string folder = stored_path(to, hidden);
     move_folder(node, link_path(to), folder);
-    // The name was free a moment ago, so if it cannot be checked again the move stands.
+    // The name was free a moment ago, so the move is kept even if this second check fails.
     bool is_taken = false;
     attempt([&] { is_taken = has_rival(); });
     table_.remove(is_taken ? table_.moved(link_path(node), link_path(to)) : table_.within(link_path(node)));
