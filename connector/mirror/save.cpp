@@ -67,7 +67,7 @@ void apply_revision(File& file, Revision& revision) noexcept {
 
 /// Runs tasks that each make a few calls on the store: side by side, if those wait on a network.
 void for_each_task(const File& file, std::size_t count, FunctionRef<void(std::size_t)> task) {
-    if (file.hierarchy->store().is_remote()) return Pool::instance().spread_waiting(count, 0, task);
+    if (file.hierarchy->store().is_remote()) return Pool::instance().parallel_for_blocking(count, 0, task);
     for (std::size_t at = 0; at < count; ++at) task(at);
 }
 

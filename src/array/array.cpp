@@ -1,109 +1,159 @@
+#include "array/array_impl.hpp"
 #include "array/convert.hpp"
-#include "array/state.hpp"
 
 namespace h5zarr {
 namespace {
 
 void require_length(const Layout& layout, bool variable) {
-    if (layout.metadata.type.is_variable() == variable) return;
-    fail(Fault::other, "the elements of array '", layout.path, "' are not of ", variable ? "variable" : "fixed",
+    if (layout.metadata().type.is_variable() == variable) return;
+    fail(Fault::other, "the elements of array '", layout.path(), "' are not of ", variable ? "variable" : "fixed",
          " length");
 }
 
 }  // namespace
 
-void Array::State::read(const Selection& selection, std::byte* out, IndexView strides, const Mover& mover) {
-    check_selection(selection, layout.metadata.shape);
-    if (element_count(selection, layout.grid.size()) == 0) return;
-    Live& current = live();
-    checked([&] {
+Array::Impl::Impl(std::shared_ptr<Hierarchy> hierarchy, std::string path, ArrayMetadata metadata, ArrayOrigin origin)
+    : hierarchy_(std::move(hierarchy)),
+      layout_(hierarchy_->store(), std::move(path), std::move(metadata)),
+      origin_(std::move(origin)),
+      opened_shape_(layout_.metadata().shape),
+      saved_shape_(opened_shape_),
+      cleared_shape_(saved_shape_) {
+    if (origin_.source == ArrayOrigin::Source::created) std::ranges::fill(cleared_shape_, unlimited_length);
+}
+
+Array::Impl::ProcessState& Array::Impl::process() {
+    abandon_if_forked();
+    if (!process_) process_ = std::make_unique<ProcessState>(layout_, origin_, saved_shape_);
+    return *process_;
+}
+
+// The parent's threads may have been using the state that a child inherits, so the child does not even destroy it.
+void Array::Impl::abandon_if_forked() {
+    if (!process_ || process_->cache == &Cache::instance()) return;
+    lacks_parents_writes_ |= process_.release()->context.write_back().was_left_waiting();
+}
+
+void Array::Impl::stop_prefetching() {
+    ProcessState& state = process();
+    state.read_ahead.stop();
+    state.planes.clear();
+}
+
+void Array::Impl::read(const Selection& selection, std::byte* out, IndexView strides, const Mover& mover) {
+    check_selection(selection, layout_.metadata().shape);
+    if (element_count(selection, layout_.grid().size()) == 0) return;
+    ProcessState& state = process();
+    read_checked([&] {
         const auto* slab = std::get_if<Hyperslab>(&selection);
-        if (slab == nullptr) return read_selection(current.holdings, selection, out, strides, mover);
-        current.ahead.before_read(*slab);
-        if (!current.planes.read(*slab, out, strides, mover))
-            read_selection(current.holdings, selection, out, strides, mover);
-        current.ahead.after_read(*slab);
+        if (slab == nullptr) return read_selection(state.context, selection, out, strides, mover);
+        state.read_ahead.before_read(*slab);
+        if (!state.planes.read(*slab, out, strides, mover))
+            read_selection(state.context, selection, out, strides, mover);
+        state.read_ahead.after_read(*slab);
     });
 }
 
-void Array::State::begin_change(std::string_view action) {
-    if (!layout.is_regular()) {
-        fail(Fault::unsupported, "array '", layout.path, "' has a rectilinear chunk grid: ", action,
+void Array::Impl::begin_change(std::string_view action) {
+    if (!layout_.is_regular()) {
+        fail(Fault::unsupported, "array '", layout_.path(), "' has a rectilinear chunk grid: ", action,
              " is not supported");
     }
-    Live& current = live();
+    ProcessState& state = process();
     require_parents_writes();
-    settle_separator();
-    current.has_changed = true;
+    detect_separator();
+    state.has_changed = true;
 }
 
-void Array::State::require_parents_writes() const {
+void Array::Impl::require_parents_writes() const {
     if (!lacks_parents_writes_) return;
-    fail(Fault::other, "the parent process had writes to array '", layout.path,
+    fail(Fault::other, "the parent process had writes to array '", layout_.path(),
          "' that it could not store before the fork: open the store again");
 }
 
-void Array::State::write(const Selection& selection, const std::byte* in, IndexView strides, const Mover& mover) {
-    check_selection(selection, layout.metadata.shape);
-    if (element_count(selection, layout.grid.size()) == 0) return;
+void Array::Impl::write(const Selection& selection, const std::byte* in, IndexView strides, const Mover& mover) {
+    const Shape& shape = layout_.metadata().shape;
+    check_selection(selection, shape);
+    if (element_count(selection, shape.size()) == 0) return;
     begin_change("writing");
-    Holdings& holdings = quiet();
+    stop_prefetching();
     const auto* slab = std::get_if<Hyperslab>(&selection);
-    if (slab != nullptr && layout.metadata.shape != saved_shape) holdings.growth.note_write(*slab);
-    write_selection(holdings, selection, in, strides, mover);
+    if (slab != nullptr && shape != saved_shape_) context().growth().note_write(*slab);
+    write_selection(context(), selection, in, strides, mover);
+}
+
+void Array::Impl::wait() { context().write_back().wait(); }
+
+std::vector<std::string> Array::Impl::waiting_keys() {
+    std::vector<std::string> names;
+    for (const ChunkIndex& key : context().write_back().keys()) names.push_back(layout_.store_key(key));
+    names.push_back(hierarchy_->array_key(layout_.path()));
+    return names;
+}
+
+void Array::Impl::drop_cached() {
+    stop_prefetching();
+    context().drop_clean();
+}
+
+void Array::Impl::set_path(std::string path) {
+    stop_prefetching();
+    wait();
+    layout_.set_path(std::move(path));
+    CacheTable<ShardIndex>& indexes = context().shard_indexes();
+    const MutexLock lock(cache_mutex());
+    indexes.clear();  // each has the old name of its key
 }
 
 Array::Array(std::shared_ptr<Hierarchy> hierarchy, std::string path, ArrayMetadata metadata, ArrayOrigin origin)
-    : state_(std::make_unique<State>(std::move(hierarchy), std::move(path), std::move(metadata), std::move(origin))) {}
+    : impl_(std::make_unique<Impl>(std::move(hierarchy), std::move(path), std::move(metadata), std::move(origin))) {}
 
 Array::~Array() = default;
 
-const ArrayMetadata& Array::metadata() const { return state_->layout.metadata; }
+const ArrayMetadata& Array::metadata() const { return impl_->layout().metadata(); }
 
-const Shape& Array::chunk_shape() const { return state_->layout.chunk_shape; }
+const Shape& Array::chunk_shape() const { return impl_->layout().chunk_shape(); }
 
-void Array::read(const Selection& selection, std::byte* out, const MemoryLayout& layout) {
-    require_length(state_->layout, false);
-    const Mover mover = layout.type != nullptr ? mover_between(metadata().type, *layout.type) : state_->layout.same;
-    state_->read(selection, out, layout.strides, mover);
+void Array::read(const Selection& selection, std::byte* out, const MemoryLayout& memory) {
+    const Layout& layout = impl_->layout();
+    require_length(layout, false);
+    const Mover mover = memory.type != nullptr ? mover_between(metadata().type, *memory.type) : layout.plain_mover();
+    impl_->read(selection, out, memory.strides, mover);
 }
 
-void Array::write(const Selection& selection, const std::byte* in, const MemoryLayout& layout) {
-    require_length(state_->layout, false);
-    const Mover mover = layout.type != nullptr ? mover_between(*layout.type, metadata().type) : state_->layout.same;
-    state_->write(selection, in, layout.strides, mover);
+void Array::write(const Selection& selection, const std::byte* in, const MemoryLayout& memory) {
+    const Layout& layout = impl_->layout();
+    require_length(layout, false);
+    const Mover mover = memory.type != nullptr ? mover_between(*memory.type, metadata().type) : layout.plain_mover();
+    impl_->write(selection, in, memory.strides, mover);
 }
 
 std::vector<std::string> Array::read_values(const Selection& selection) {
-    require_length(state_->layout, true);
+    require_length(impl_->layout(), true);
     check_selection(selection, metadata().shape);
     std::vector<std::string> values(element_count(selection, metadata().shape.size()));
-    state_->read(selection, reinterpret_cast<std::byte*>(values.data()), {}, state_->layout.same);
+    impl_->read(selection, reinterpret_cast<std::byte*>(values.data()), {}, impl_->layout().plain_mover());
     return values;
 }
 
 void Array::write_values(const Selection& selection, std::span<const std::string> values) {
-    require_length(state_->layout, true);
+    require_length(impl_->layout(), true);
     const Index count = element_count(selection, metadata().shape.size());
     if (values.size() != count) fail(Fault::other, values.size(), " values do not fit a selection of ", count);
-    state_->write(selection, reinterpret_cast<const std::byte*>(values.data()), {}, state_->layout.same);
+    impl_->write(selection, reinterpret_cast<const std::byte*>(values.data()), {}, impl_->layout().plain_mover());
 }
 
-void Array::wait() { state_->live().holdings.pending.wait(); }
-
-std::vector<std::string> Array::waiting_keys() {
-    const Layout& layout = state_->layout;
-    std::vector<std::string> names;
-    for (const ChunkIndex& key : state_->live().holdings.pending.keys()) names.push_back(layout.name_of_key(key));
-    names.push_back(join_key(layout.path, layout.metadata.format == 3 ? v3_key : v2_array_key));
-    return names;
-}
-
-void Array::drop_cached() { state_->quiet().drop_clean(); }
-
-void Array::set_path(std::string path) {
-    state_->quiet().pending.wait();
-    state_->layout.path = std::move(path);
-}
+void Array::resize(const Shape& shape) { impl_->resize(shape); }
+void Array::assume_shape(const Shape& shape) { impl_->assume_shape(shape); }
+void Array::start_flush() { impl_->start_flush(); }
+void Array::wait() { impl_->wait(); }
+void Array::flush() { impl_->flush(); }
+std::vector<std::string> Array::waiting_keys() { return impl_->waiting_keys(); }
+void Array::drop_cached() { impl_->drop_cached(); }
+void Array::set_path(std::string path) { impl_->set_path(std::move(path)); }
+std::vector<StoredChunk> Array::stored_chunks() { return impl_->stored_chunks(); }
+std::optional<std::uint64_t> Array::stored_size(const ChunkIndex& index) { return impl_->stored_size(index); }
+std::optional<Buffer> Array::read_encoded(const ChunkIndex& index) { return impl_->read_encoded(index); }
+void Array::write_encoded(const ChunkIndex& index, ByteView encoded) { impl_->write_encoded(index, encoded); }
 
 }  // namespace h5zarr

@@ -47,8 +47,8 @@ public:
     [[nodiscard]] const Shape& chunk_shape() const;
 
     /// For types of fixed size. A selection that passes the shape throws.
-    void read(const Selection& selection, std::byte* out, const MemoryLayout& layout = {});
-    void write(const Selection& selection, const std::byte* in, const MemoryLayout& layout = {});
+    void read(const Selection& selection, std::byte* out, const MemoryLayout& memory = {});
+    void write(const Selection& selection, const std::byte* in, const MemoryLayout& memory = {});
 
     /// For types of variable length: one string for each element, in the selection's order.
     std::vector<std::string> read_values(const Selection& selection);
@@ -61,11 +61,11 @@ public:
     /// first.
     void assume_shape(const Shape& shape);
 
-    /// Starts to store what waits, without waiting, so that many arrays can flush side by side.
+    /// Starts to store the pending writes, and returns, so that many arrays can flush side by side.
     void start_flush();
     /// Waits for the keys that are being stored, and starts no others.
     void wait();
-    /// Stores what waits, then the shape. Throws the failure of any earlier write that was stored behind our back.
+    /// Stores the pending writes, then the shape. Throws the failure of any write that was stored in the background.
     /// Such a write is kept: once its failure has been thrown, each later write or flush tries it again.
     void flush();
     /// The keys that a flush would write.
@@ -75,7 +75,7 @@ public:
     /// Follows a move of the array's folder. Call `flush` before the move.
     void set_path(std::string path);
 
-    /// The chunks that exist inside the shape, in C order. These four store what waits first.
+    /// The chunks that exist inside the shape, in C order. These four store the pending writes first.
     std::vector<StoredChunk> stored_chunks();
     std::optional<std::uint64_t> stored_size(const ChunkIndex& index);
     std::optional<Buffer> read_encoded(const ChunkIndex& index);
@@ -83,8 +83,8 @@ public:
     void write_encoded(const ChunkIndex& index, ByteView encoded);
 
 private:
-    struct State;
-    std::unique_ptr<State> state_;
+    class Impl;
+    std::unique_ptr<Impl> impl_;
 };
 
 /// Sets the process's number of workers and the size of its cache.

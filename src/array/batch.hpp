@@ -5,23 +5,23 @@
 
 namespace h5zarr {
 
-/// The elements written to a chunk and not yet stored. The others are uninitialised.
-struct Draft {
+/// The elements written to a chunk and not yet stored. The chunk's other elements are uninitialised.
+struct DirtyChunk {
     Chunk chunk;
     ChangeMask changed;
-    std::size_t weight = 0;     ///< as its batch has counted it
-    bool counted_full = false;  ///< by its batch
+    std::size_t weight = 0;     ///< its share of Batch::weight
+    bool counted_full = false;  ///< whether Batch::full_chunks counts it
 };
 
-/// The drafts of one key, which are stored together.
+/// The dirty chunks of one key, which are stored together.
 struct Batch {
-    IndexMap<Draft> drafts;
-    std::size_t weight = 0;
-    std::size_t full_drafts = 0;
-    bool may_be_stored = false;  ///< by an earlier attempt, whose answer was a failure
+    IndexMap<DirtyChunk> chunks;
+    std::size_t weight = 0;       ///< the bytes of memory that the chunks hold
+    std::size_t full_chunks = 0;  ///< those of which every element was written
+    bool may_be_stored = false;   ///< an earlier attempt failed after it was sent, so the key may have these values
 
     /// Whether it replaces all of its key, so that nothing stored need be read.
-    [[nodiscard]] bool is_whole(const Layout& layout) const { return full_drafts == layout.slot_count; }
+    [[nodiscard]] bool is_whole(const Layout& layout) const { return full_chunks == layout.slot_count(); }
 };
 
 }  // namespace h5zarr

@@ -11,58 +11,57 @@ constinit std::atomic<std::size_t> cache_setting{std::size_t{256} << 20U};
 
 }  // namespace
 
+Mutex& cache_mutex() { return Cache::instance().mutex_; }
+
 Cache& Cache::instance() { return per_process<Cache>(); }
 
 std::size_t Cache::limit() { return cache_setting.load(std::memory_order_relaxed); }
 
 void Cache::set_limit(std::uint64_t bytes) {
     cache_setting = bytes;
-    Cache& cache = instance();
-    const std::lock_guard lock(cache.mutex);
-    cache.evict_clean();
-}
-
-void Cache::remove(std::list<Item>::iterator item) {
-    clean_bytes -= item->weight;
-    item->home->erase(item->home->find(*item->index));
-    clean.erase(item);
+    const MutexLock lock(cache_mutex());
+    instance().evict_clean();
 }
 
 void Cache::evict_clean() {
-    while (!clean.empty() && clean_bytes + dirty_bytes > limit()) remove(clean.begin());
+    while (!clean_.empty() && used_bytes() > limit()) remove(clean_.begin());
 }
 
-Cache::Trace& Cache::trace(std::size_t tag) {
-    Trace& found = traces[tag % traces.size()];
-    if (found.tag != tag) found = {tag, 0};
-    return found;
+std::string Cache::summary() const { return concat(hits_, " cache hits, ", misses_, " misses"); }
+
+const Cache::Entry* Cache::find(Table& table, IndexView index) {
+    const auto found = table.find(index);
+    if (found == table.end()) return nullptr;
+    clean_.splice(clean_.end(), clean_, found->second);
+    return &*found->second;
 }
 
-const FetchedPtr* Shelf::find(IndexView index) {
-    const auto found = items_.find(index);
-    if (found == items_.end()) return nullptr;
-    cache_.clean.splice(cache_.clean.end(), cache_.clean, found->second);
-    return &found->second->fetched;
+void Cache::insert(Table& table, IndexView index, std::shared_ptr<const void> value, std::size_t weight) {
+    std::list<Entry> entry{{std::move(value), weight, &table, nullptr}};
+    const MutexLock lock(cache_mutex());
+    erase(table, index);
+    if (weight + dirty_bytes_ > limit()) return;
+    entry.front().index = &table.emplace(ChunkIndex(index.begin(), index.end()), entry.begin()).first->first;
+    clean_.splice(clean_.end(), entry);
+    clean_bytes_ += weight;
+    evict_clean();
 }
 
-void Shelf::put(IndexView index, FetchedPtr fetched) {
-    const std::size_t weight = entry_overhead + fetched->chunk.weight() + fetched->slots.size() * sizeof(ShardSlot);
-    std::list<Cache::Item> item{{std::move(fetched), weight, &items_, nullptr}};
-    const std::lock_guard lock(cache_.mutex);
-    erase(index);
-    if (weight + cache_.dirty_bytes > Cache::limit()) return;
-    item.front().index = &items_.emplace(ChunkIndex(index.begin(), index.end()), item.begin()).first->first;
-    cache_.clean.splice(cache_.clean.end(), item);
-    cache_.clean_bytes += weight;
-    cache_.evict_clean();
+void Cache::erase(Table& table, IndexView index) {
+    if (const auto found = table.find(index); found != table.end()) remove(found->second);
 }
 
-void Shelf::erase(IndexView index) {
-    if (const auto found = items_.find(index); found != items_.end()) cache_.remove(found->second);
+void Cache::remove(std::list<Entry>::iterator entry) {
+    clean_bytes_ -= entry->weight;
+    entry->table->erase(entry->table->find(*entry->index));
+    clean_.erase(entry);
 }
 
-void Shelf::clear() {
-    while (!items_.empty()) cache_.remove(items_.begin()->second);
+Cache::History& Cache::history(std::size_t table_id, IndexView index) {
+    const std::size_t hash = IndexHash()(index) + table_id * 0x9e3779b97f4a7c15U;
+    HistorySlot& slot = histories_[hash % history_slots];
+    if (slot.hash != hash) slot = {hash, {}};
+    return slot.history;
 }
 
 void configure_engine(const Options& options) {
@@ -71,9 +70,8 @@ void configure_engine(const Options& options) {
 }
 
 std::string cache_summary() {
-    Cache& cache = Cache::instance();
-    const std::lock_guard lock(cache.mutex);
-    return concat(cache.hits, " cache hits, ", cache.misses, " misses");
+    const MutexLock lock(cache_mutex());
+    return Cache::instance().summary();
 }
 
 }  // namespace h5zarr

@@ -3,87 +3,132 @@
 #include <atomic>
 #include <list>
 #include <memory>
-#include <mutex>
 
 #include "array/chunk.hpp"
-#include "codec/shard_index.hpp"
+#include "base/mutex.hpp"
 #include "select/grid.hpp"
-#include "store/store.hpp"
 
 namespace h5zarr {
 
-struct PendingKey;
+/// The process's one lock on the Cache, on every CacheTable and on every WriteBack. There is only one, since any
+/// array may evict another's chunks, or start to store them.
+Mutex& cache_mutex();
 
-/// What the store held when it was read: a decoded chunk, or a shard's index.
-struct Fetched {
-    bool exists = false;
-    Chunk chunk{};
-    std::vector<ShardSlot> slots{};
-    Version version{};
-    std::uint64_t shard_size = 0;
-};
-
-using FetchedPtr = std::shared_ptr<const Fetched>;
-
-/// The process's account of cached memory. Its mutex guards all of it, and every Shelf and WriteBack.
-struct Cache {
-    struct Item;
-    using Items = IndexMap<std::list<Item>::iterator>;
-
-    struct Item {
-        FetchedPtr fetched;
-        std::size_t weight;
-        Items* home;
-        const ChunkIndex* index;
-    };
-
-    /// What was lately spent on something that is not cached.
-    struct Trace {
-        std::size_t tag = 0;
-        std::size_t bytes = 0;
+/// The process's budget of memory for chunks. It owns the clean entries, which it evicts least recently used first.
+/// Dirty chunks belong to a WriteBack, which reports their size.
+class Cache {
+public:
+    /// What lately happened to a chunk or key that is not cached. A history may be forgotten at any time.
+    struct History {
+        std::size_t uncached_read_bytes = 0;  ///< what it has cost to read the chunk without caching it
+        bool was_stored_whole = false;        ///< the key was stored because a write had filled it
     };
 
     static Cache& instance();
     static std::size_t limit();
-    static void set_limit(std::uint64_t bytes);
+    static void set_limit(std::uint64_t bytes) EXCLUDES(cache_mutex());
 
-    void remove(std::list<Item>::iterator item);
-    /// Drops the least recently used clean items until all fits the limit, or none is left.
-    void evict_clean();
-    Trace& trace(std::size_t tag);
+    [[nodiscard]] std::size_t dirty_bytes() const REQUIRES(cache_mutex()) { return dirty_bytes_; }
+    [[nodiscard]] std::size_t used_bytes() const REQUIRES(cache_mutex()) { return clean_bytes_ + dirty_bytes_; }
+    void add_dirty(std::size_t bytes) REQUIRES(cache_mutex()) { dirty_bytes_ += bytes; }
+    void remove_dirty(std::size_t bytes) REQUIRES(cache_mutex()) { dirty_bytes_ -= bytes; }
+    /// Drops the least recently used clean entries until all fits the limit, or none is left.
+    void evict_clean() REQUIRES(cache_mutex());
 
-    std::mutex mutex;
-    std::list<Item> clean;             ///< least recently used first
-    std::list<PendingKey*> gathering;  ///< keys whose writes may wait, least recently written first
-    std::size_t clean_bytes = 0;
-    std::size_t dirty_bytes = 0;
-    std::size_t gathering_bytes = 0;  ///< of the dirty bytes
-    std::size_t keys_in_flight = 0;
-    std::vector<Trace> traces = std::vector<Trace>(16384);
-    std::atomic<std::size_t> serials{0};
-    std::uint64_t hits = 0;
-    std::uint64_t misses = 0;
-};
-
-/// One array's clean chunks, or its shard indexes. The caller of all but `put` holds the cache's mutex.
-class Shelf {
-public:
-    explicit Shelf(Cache& cache) : cache_(cache), serial_(++cache.serials) {}
-
-    /// Null on a miss.
-    const FetchedPtr* find(IndexView index);
-    void put(IndexView index, FetchedPtr fetched);
-    void erase(IndexView index);
-    void clear();
-
-    /// The bytes lately spent on reading this chunk past the cache.
-    Cache::Trace& trace(IndexView index) { return cache_.trace(tag(index)); }
-    [[nodiscard]] std::size_t tag(IndexView index) const { return IndexHash()(index) + serial_ * 0x9e3779b97f4a7c15U; }
+    void count_hits(std::size_t count) REQUIRES(cache_mutex()) { hits_ += count; }
+    void count_misses(std::size_t count) REQUIRES(cache_mutex()) { misses_ += count; }
+    [[nodiscard]] std::string summary() const REQUIRES(cache_mutex());
 
 private:
-    Cache& cache_;
-    std::size_t serial_;
-    Cache::Items items_;
+    template <class Value>
+    friend class CacheTable;
+    friend Mutex& cache_mutex();
+
+    struct Entry;
+    using Table = IndexMap<std::list<Entry>::iterator>;
+
+    struct Entry {
+        std::shared_ptr<const void> value;
+        std::size_t weight;
+        Table* table;
+        const ChunkIndex* index;  ///< its key in `table`
+    };
+
+    struct HistorySlot {
+        std::size_t hash = 0;
+        History history;
+    };
+
+    static constexpr std::size_t history_slots = 16384;
+
+    /// Makes the entry the most recently used. Null on a miss.
+    const Entry* find(Table& table, IndexView index) REQUIRES(cache_mutex());
+    void insert(Table& table, IndexView index, std::shared_ptr<const void> value, std::size_t weight)
+        EXCLUDES(cache_mutex());
+    void erase(Table& table, IndexView index) REQUIRES(cache_mutex());
+    void remove(std::list<Entry>::iterator entry) REQUIRES(cache_mutex());
+    History& history(std::size_t table_id, IndexView index) REQUIRES(cache_mutex());
+
+    Mutex mutex_;
+    std::atomic<std::size_t> tables_made_{0};
+    std::list<Entry> clean_ GUARDED_BY(cache_mutex());  ///< least recently used first
+    std::size_t clean_bytes_ GUARDED_BY(cache_mutex()) = 0;
+    std::size_t dirty_bytes_ GUARDED_BY(cache_mutex()) = 0;
+    std::vector<HistorySlot> histories_ GUARDED_BY(cache_mutex()) = std::vector<HistorySlot>(history_slots);
+    std::uint64_t hits_ GUARDED_BY(cache_mutex()) = 0;
+    std::uint64_t misses_ GUARDED_BY(cache_mutex()) = 0;
+};
+
+/// One array's clean entries of one type, by chunk or key index. `Value::weight()` is the memory that one holds.
+template <class Value>
+class CacheTable {
+public:
+    CacheTable() = default;
+    CacheTable(const CacheTable&) = delete;
+    CacheTable& operator=(const CacheTable&) = delete;
+    ~CacheTable() {
+        const MutexLock lock(cache_mutex());
+        clear();
+    }
+
+    /// Null on a miss. The value lives until the mutex is released.
+    const Value* find(IndexView index) REQUIRES(cache_mutex()) {
+        const Cache::Entry* entry = cache_.find(entries_, index);
+        return entry == nullptr ? nullptr : static_cast<const Value*>(entry->value.get());
+    }
+
+    /// Like `find`, for a value that must outlive the lock.
+    std::shared_ptr<const Value> share(IndexView index) REQUIRES(cache_mutex()) {
+        const Cache::Entry* entry = cache_.find(entries_, index);
+        return entry == nullptr ? nullptr : std::static_pointer_cast<const Value>(entry->value);
+    }
+
+    /// Does not keep a value for which the cache has no room.
+    void put(IndexView index, std::shared_ptr<const Value> value) EXCLUDES(cache_mutex()) {
+        const std::size_t weight = entry_overhead + value->weight();
+        cache_.insert(entries_, index, std::move(value), weight);
+    }
+
+    void erase(IndexView index) REQUIRES(cache_mutex()) { cache_.erase(entries_, index); }
+
+    void clear() REQUIRES(cache_mutex()) {
+        while (!entries_.empty()) cache_.remove(entries_.begin()->second);
+    }
+
+    Cache::History& history(IndexView index) REQUIRES(cache_mutex()) { return cache_.history(id_, index); }
+
+private:
+    Cache& cache_ = Cache::instance();
+    std::size_t id_ = ++cache_.tables_made_;
+    Cache::Table entries_ GUARDED_BY(cache_mutex());
+};
+
+/// What the store held for a chunk when it was read.
+struct CleanChunk {
+    bool exists = false;
+    Chunk chunk{};
+
+    [[nodiscard]] std::size_t weight() const { return chunk.weight(); }
 };
 
 }  // namespace h5zarr

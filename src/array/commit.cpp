@@ -2,74 +2,72 @@
 
 #include <atomic>
 
-#include "array/pool.hpp"
-
 namespace h5zarr {
 namespace {
 
-/// Encodes a batch's full drafts once, and its other drafts over each stored value that it is given.
+/// Makes a key's new value from a batch. Full chunks are encoded once. Partly written ones are laid over each stored
+/// value that `merge` is given, since an update may be retried.
 class Merger {
 public:
-    /// `encoded` stands for the batch's only draft, if it is given.
+    /// `encoded` is the batch's only chunk as it is to be stored, if it is given.
     Merger(const CommitTarget& target, const Batch& batch, std::optional<ByteView> encoded)
         : target_(target), layout_(target.layout), batch_(batch) {
-        for (const auto& [index, draft] : batch.drafts) {
-            (draft.counted_full ? full_ : partial_).push_back({index, &draft});
+        for (const auto& [index, dirty] : batch.chunks) {
+            (dirty.counted_full ? full_ : partial_).push_back({index, &dirty});
         }
-        Pool::instance().spread(full_.size(), [&](std::size_t i) {
+        Pool::instance().parallel_for(full_.size(), [&](std::size_t i) {
             Item& item = full_[i];
-            if (!encoded && !layout_.is_raw()) item.encoded = layout_.encode(item.index, item.draft->chunk);
-            item.bytes = encoded.value_or((layout_.is_raw() ? item.draft->chunk.bytes : item.encoded).view());
+            if (!encoded && !layout_.is_raw()) item.encoded = layout_.encode(item.index, item.dirty->chunk);
+            item.bytes = encoded.value_or((layout_.is_raw() ? item.dirty->chunk.bytes : item.encoded).view());
         });
     }
 
-    /// The value of a whole batch, which lives as long as both.
+    /// The value of a whole batch. It lives as long as the batch and this merger.
     ByteView whole(IndexView key) {
-        if (!layout_.shards) return full_.front().bytes;
+        if (!layout_.is_sharded()) return full_.front().bytes;
         shard_ = merge(key, std::nullopt, false);
         return shard_.view();
     }
 
-    /// The same, given away.
+    /// The same value, in a buffer of its own.
     Buffer take_whole(IndexView key) {
-        if (layout_.shards || layout_.is_raw()) return merge(key, std::nullopt, false);
+        if (layout_.is_sharded() || layout_.is_raw()) return merge(key, std::nullopt, false);
         return std::move(full_.front().encoded);
     }
 
-    /// With `claims`, throws where another writer has filled elements that the batch adds.
-    Buffer merge(IndexView key, const std::optional<Buffer>& stored, bool claims) {
-        Slots slots = layout_.split(key, stored);
+    /// With `checks_growth`, throws where another writer has filled elements that the batch adds.
+    Buffer merge(IndexView key, const std::optional<Buffer>& stored, bool checks_growth) {
+        Slots slots = layout_.source().split(key, stored);
         const auto decode = [&](const Item& item) {
             const std::optional<ByteView>& slot = slots[layout_.slot_of(item.index)];
             Chunk chunk = layout_.decode(item.index, slot);
-            if (claims && slot)
+            if (checks_growth && slot)
                 target_.growth.require_unwritten(item.index, batch_, chunk, target_.identity.last_shape());
             return chunk;
         };
-        Pool::instance().spread(partial_.size(), [&](std::size_t i) {
+        Pool::instance().parallel_for(partial_.size(), [&](std::size_t i) {
             Item& item = partial_[i];
             Chunk merged = decode(item);
             Lattice all(0, 0);
             all.nest({layout_.elements(item.index), 1, layout_.element_size()});
-            item.draft->changed.copy_changed(all, item.draft->chunk.data(), merged.data(), layout_.same);
+            item.dirty->changed.copy_changed(all, item.dirty->chunk.data(), merged.data(), layout_.plain_mover());
             item.encoded = layout_.is_raw() ? std::move(merged.bytes) : layout_.encode(item.index, merged);
         });
         for (const Item& item : full_) {
-            if (claims && slots[layout_.slot_of(item.index)]) decode(item);
+            if (checks_growth && slots[layout_.slot_of(item.index)]) decode(item);
         }
-        if (!layout_.shards)
-            return full_.empty() ? std::move(partial_.front().encoded) : Buffer::copy_of(full_.front().bytes);
+        if (!layout_.is_sharded() && full_.empty()) return std::move(partial_.front().encoded);  // saves a copy
         for (const Item& item : partial_) slots[layout_.slot_of(item.index)] = item.encoded.view();
         for (const Item& item : full_) slots[layout_.slot_of(item.index)] = item.bytes;
-        return layout_.naming(key, [&] { return layout_.shards->assemble(slots); });
+        return layout_.source().assemble(key, slots);
     }
 
 private:
     struct Item {
         IndexView index;
-        const Draft* draft;
+        const DirtyChunk* dirty;
         Buffer encoded{};
-        ByteView bytes{};  ///< of a full draft, as it is stored
+        ByteView bytes{};  ///< of a full chunk, as it is stored
     };
 
     const CommitTarget& target_;
@@ -80,10 +78,11 @@ private:
     Buffer shard_;
 };
 
-/// Reports a result when it is set, or at the one other arrival, whichever is later.
-class Outcome {
+/// Calls `done` once both the put's answer has come (`set`) and `put_async` has returned (`arrive`), in either order.
+/// It may free the store, which must not happen during `put_async`.
+class DeferredDone {
 public:
-    explicit Outcome(CommitDone done) : done_(std::move(done)) {}
+    explicit DeferredDone(CommitDone done) : done_(std::move(done)) {}
 
     void set(std::exception_ptr error) {
         error_ = std::move(error);
@@ -103,13 +102,13 @@ private:
 void store_batch(const CommitTarget& target, IndexView key, Batch& batch, ArrayIdentity::Moment sealed,
                  std::optional<ByteView> encoded) {
     const Layout& layout = target.layout;
-    const std::string name = layout.name_of_key(key);
+    const std::string name = layout.store_key(key);
     Merger merger(target, batch, encoded);
-    const std::shared_ptr<Store> store = target.identity.hold(sealed);
+    const std::shared_ptr<Store> store = target.identity.checked_store(sealed);
     target.growth.before_storing(key);
-    const bool claims = target.growth.has_new_elements(batch);
+    const bool checks_growth = target.growth.has_new_elements(batch);
     const bool is_whole = batch.is_whole(layout);
-    if (is_whole && !claims) {
+    if (is_whole && !checks_growth) {
         store->put(name, merger.whole(key));
         return;
     }
@@ -119,7 +118,7 @@ void store_batch(const CommitTarget& target, IndexView key, Batch& batch, ArrayI
             is_sent = false;
             store->update(name, [&](const std::optional<Buffer>& stored) {
                 is_sent = false;
-                Buffer merged = merger.merge(key, stored, claims);
+                Buffer merged = merger.merge(key, stored, checks_growth);
                 is_sent = true;
                 return merged;
             });
@@ -133,35 +132,36 @@ void store_batch(const CommitTarget& target, IndexView key, Batch& batch, ArrayI
 
 }  // namespace
 
-void commit(const CommitTarget& target, IndexView key, Batch& batch, const CommitDone& done) {
-    const Layout& layout = target.layout;
-    const bool is_remote = layout.store.is_remote();
-    const bool is_plain_put = is_remote && batch.is_whole(layout) && !target.growth.has_new_elements(batch);
-    const auto job = [target, key, &batch, done, is_plain_put, sealed = target.identity.now()] {
-        // `done` may free the store, so it waits both for the answer and for `put_async` to return.
-        const auto outcome = std::make_shared<Outcome>(done);
+Pool::Job blocking_commit_job(const CommitTarget& target, IndexView key, Batch& batch, CommitDone done) {
+    return [target, key, &batch, done = std::move(done), sealed = target.identity.now()] {
+        std::exception_ptr error;
         try {
-            if (is_plain_put) {
-                Buffer value = Merger(target, batch, std::nullopt).take_whole(key);
-                const std::shared_ptr<Store> store = target.identity.hold(sealed);
-                target.growth.before_storing(key);
-                store->put_async(
-                    target.layout.name_of_key(key), std::move(value),
-                    [outcome](const Version&, std::exception_ptr error) { outcome->set(std::move(error)); });
-            } else {
-                if (!batch.drafts.empty()) store_batch(target, key, batch, sealed, std::nullopt);
-                outcome->set(nullptr);
-            }
+            if (!batch.chunks.empty()) store_batch(target, key, batch, sealed, std::nullopt);
         } catch (...) {
-            outcome->set(std::current_exception());
+            error = std::current_exception();
         }
-        outcome->arrive();
+        done(std::move(error));
     };
-    if (is_remote && !is_plain_put) {
-        Pool::instance().post_waiting(job, layout.merge_size());
-    } else {
-        Pool::instance().post(job);
-    }
+}
+
+bool is_plain_put(const CommitTarget& target, const Batch& batch) {
+    return batch.is_whole(target.layout) && !target.growth.has_new_elements(batch);
+}
+
+Pool::Job async_put_job(const CommitTarget& target, IndexView key, Batch& batch, CommitDone done) {
+    return [target, key, &batch, deferred = std::make_shared<DeferredDone>(std::move(done)),
+            sealed = target.identity.now()] {
+        try {
+            Buffer value = Merger(target, batch, std::nullopt).take_whole(key);
+            const std::shared_ptr<Store> store = target.identity.checked_store(sealed);
+            target.growth.before_storing(key);
+            store->put_async(target.layout.store_key(key), std::move(value),
+                             [deferred](const Version&, std::exception_ptr error) { deferred->set(std::move(error)); });
+        } catch (...) {
+            deferred->set(std::current_exception());
+        }
+        deferred->arrive();
+    };
 }
 
 void commit_encoded(const CommitTarget& target, IndexView key, Batch& batch, ByteView encoded) {

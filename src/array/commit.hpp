@@ -1,23 +1,31 @@
+// A commit stores one batch under its key: as it is if it is whole, and otherwise merged into the key's current value.
 #pragma once
 
 #include "array/growth.hpp"
 #include "array/identity.hpp"
+#include "array/pool.hpp"
 
 namespace h5zarr {
 
-using CommitDone = std::function<void(std::exception_ptr)>;
-
-/// What a batch is stored by.
+/// The array that a batch is stored in.
 struct CommitTarget {
     const Layout& layout;
     ArrayIdentity& identity;
     Growth& growth;
 };
 
-/// Stores a batch, merged into its key's current value unless it is whole, and calls `done` on any thread.
-void commit(const CommitTarget& target, IndexView key, Batch& batch, const CommitDone& done);
+/// Called once, on any thread, with the failure or null. It may free the batch and the array.
+using CommitDone = std::function<void(std::exception_ptr)>;
 
-/// Stores one chunk that is already encoded. `batch` holds the same chunk, decoded.
+/// A job that stores a batch, and waits for the store.
+Pool::Job blocking_commit_job(const CommitTarget& target, IndexView key, Batch& batch, CommitDone done);
+
+/// Whether a batch replaces its key, whatever that holds.
+bool is_plain_put(const CommitTarget& target, const Batch& batch);
+/// A job that encodes and sends such a batch, and does not wait for the answer.
+Pool::Job async_put_job(const CommitTarget& target, IndexView key, Batch& batch, CommitDone done);
+
+/// Stores one chunk that is already encoded, and waits. `batch` holds the same chunk, decoded.
 void commit_encoded(const CommitTarget& target, IndexView key, Batch& batch, ByteView encoded);
 
 }  // namespace h5zarr

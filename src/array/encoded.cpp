@@ -1,162 +1,107 @@
-// The calls that handle chunks as they are stored.
-#include "array/pool.hpp"
-#include "array/state.hpp"
+// The calls that handle chunks as they are stored. They go past the cache.
+#include "array/array_impl.hpp"
 
 namespace h5zarr {
 namespace {
 
-bool is_inside_shape(const Layout& layout, IndexView index) {
-    const Shape& shape = layout.metadata.shape;
-    if (index.size() != shape.size()) return false;
-    for (std::size_t d = 0; d < shape.size(); ++d) {
-        if (shape[d] == 0 || index[d] > layout.grid[d].cell_at(shape[d] - 1).chunk) return false;
-    }
-    return true;
+void require_inside_shape(const Layout& layout, IndexView chunk) {
+    if (!layout.is_inside_shape(chunk)) fail(Fault::other, "the chunk lies outside array '", layout.path(), "'");
 }
 
-void require_inside_shape(const Layout& layout, IndexView index) {
-    if (!is_inside_shape(layout, index)) fail(Fault::other, "the chunk lies outside array '", layout.path, "'");
+/// Null where the source has no indexes.
+std::unique_ptr<ShardIndex> fetch_index(const ChunkSource& source, IndexView key) {
+    const std::optional<StoredRange> location = source.index_location(key);
+    if (!location) return nullptr;
+    const std::optional<Value> value = location->store->get({location->key, location->range});
+    return std::make_unique<ShardIndex>(value ? source.decode_index(key, *value) : ShardIndex());
 }
 
-/// Where each chunk lies in a key; nothing if the key is absent.
-std::vector<ShardSlot> stored_slots(const Layout& layout, IndexView key) {
-    const std::optional<Value> value =
-        layout.store.get({layout.name_of_key(key), layout.shards ? layout.index_range() : Range{0, 1}});
-    if (!value) return {};
-    if (!layout.shards) return {{0, value->total_size}};
-    return layout.decode_index(key, value->bytes.view(), value->total_size);
+std::optional<std::uint64_t> fetch_size(const Layout& layout, IndexView chunk) {
+    const ChunkLocation location =
+        layout.source().locate(chunk, fetch_index(layout.source(), layout.key_of(chunk)).get());
+    if (const auto* bytes = std::get_if<ByteView>(&location)) return bytes->size();
+    const auto* stored = std::get_if<StoredRange>(&location);
+    if (stored == nullptr) return std::nullopt;
+    if (!stored->is_whole_value()) return stored->range.length;
+    const std::optional<Value> value = stored->store->get({stored->key, {0, 1}});
+    return value ? std::optional(value->total_size) : std::nullopt;
 }
 
-/// All keys inside the shape, for a host that cannot say which exist.
-std::vector<StoredChunk> possible_keys(const Layout& layout) {
-    const Shape& shape = layout.metadata.shape;
-    if (std::ranges::count(shape, 0) > 0) return {};
-    Coordinates last(shape.size());
-    for (std::size_t d = 0; d < shape.size(); ++d) last[d] = layout.grid[d].cell_at(shape[d] - 1).chunk;
-    Shape counts = layout.key_of(last).to_vector();
-    for (Index& count : counts) ++count;
-    if (volume(counts) > 100'000) {
-        fail(Fault::cannot_list, "the host cannot list the chunks of array '", layout.path,
-             "', and they are more than the 100,000 that are tried one by one");
-    }
-    std::vector<StoredChunk> keys;
-    for (Index i = 0; i < volume(counts); ++i) keys.push_back({unravel(i, counts).to_vector()});
-    return keys;
-}
-
-std::optional<std::vector<StoredChunk>> listed_keys(const Layout& layout) {
-    std::vector<StoredChunk> keys;
-    try {
-        for (const Entry& entry : layout.store.list_deep(layout.path)) {
-            std::optional<ChunkIndex> key = layout.metadata.keys.parse(entry.name, layout.grid.size());
-            if (key && is_inside_shape(layout, layout.chunk_in(*key, 0))) keys.push_back({std::move(*key), entry.size});
-        }
-    } catch (const Error& error) {
-        if (error.fault() != Fault::cannot_list) throw;
-        return std::nullopt;
-    }
-    return keys;
-}
-
-std::vector<StoredChunk> chunks_in_keys(const Layout& layout, const std::vector<StoredChunk>& keys) {
-    std::vector<StoredChunk> chunks;
-    std::mutex mutex;
-    const auto look = [&](std::size_t i) {
-        const std::vector<ShardSlot> slots = stored_slots(layout, keys[i].index);
-        const std::lock_guard lock(mutex);
-        for (std::size_t slot = 0; slot < slots.size(); ++slot) {
-            const Coordinates index = layout.chunk_in(keys[i].index, slot);
-            if (!slots[slot].is_present() || !is_inside_shape(layout, index)) continue;
-            chunks.push_back({index.to_vector(), slots[slot].length});
-        }
-    };
-    layout.store.is_remote() ? Pool::instance().spread_waiting(keys.size(), 0, look)
-                             : Pool::instance().spread(keys.size(), look);
-    return chunks;
-}
-
-std::optional<Buffer> fetch_encoded(const Layout& layout, const ChunkIndex& index) {
-    const Coordinates key = layout.key_of(index);
-    const std::string name = layout.name_of_key(key);
-    if (!layout.shards) {
-        std::optional<Value> value = layout.store.get({name, {}, layout.max_encoded_size(index)});
+std::optional<Buffer> fetch_encoded(const Layout& layout, IndexView chunk) {
+    const Coordinates key = layout.key_of(chunk);
+    const std::unique_ptr<ShardIndex> index = fetch_index(layout.source(), key);
+    const ChunkLocation location = layout.source().locate(chunk, index.get());
+    if (const auto* bytes = std::get_if<ByteView>(&location)) return Buffer::copy_of(*bytes);
+    const auto* stored = std::get_if<StoredRange>(&location);
+    if (stored == nullptr) return std::nullopt;
+    if (stored->is_whole_value()) {
+        std::optional<Value> value = stored->store->get({stored->key, {}, layout.max_encoded_size(chunk)});
         return value ? std::optional(std::move(value->bytes)) : std::nullopt;
     }
-    const std::optional<Value> head = layout.store.get({name, layout.index_range()});
-    if (!head) return std::nullopt;
-    const ShardSlot slot = layout.decode_index(key, head->bytes.view(), head->total_size)[layout.slot_of(index)];
-    if (!slot.is_present()) return std::nullopt;
-    std::optional<Value> value = layout.store.get({name, {slot.offset, slot.length}});
-    if (value && !head->version.empty() && value->version == head->version && value->total_size == head->total_size)
+    std::optional<Value> value = stored->store->get({stored->key, stored->range});
+    if (value && value->bytes.size() == stored->range.length && (!index || index->matches(*value)))
         return std::move(value->bytes);
-    // The shard may have been replaced between the two, so all of it is read in one step.
-    value = layout.store.get({name});
+    if (!index) stored->fail_as_missing();
+    // The shard may have been replaced since its index was read, so all of it is read in one step.
+    value = stored->store->get({stored->key});
     const std::optional<Buffer> shard = value ? std::optional(std::move(value->bytes)) : std::nullopt;
-    const std::optional<ByteView> bytes = layout.split(key, shard)[layout.slot_of(index)];
+    const std::optional<ByteView> bytes = layout.source().split(key, shard)[layout.slot_of(chunk)];
     return bytes ? std::optional(Buffer::copy_of(*bytes)) : std::nullopt;
 }
 
 }  // namespace
 
-void Array::State::look_at_chunks(FunctionRef<bool()> look) {
-    Holdings& holdings = live().holdings;
-    holdings.pending.flush();
-    settle_separator();
-    checked([&] { (look() ? holdings.met_stored : holdings.met_absent) = true; });
+void Array::Impl::query_stored_chunks(FunctionRef<bool()> query) {
+    TransferContext& transfers = context();
+    transfers.write_back().flush();
+    detect_separator();
+    read_checked([&] { transfers.note_fetch(query()); });
 }
 
-std::vector<StoredChunk> Array::stored_chunks() {
-    const Layout& layout = state_->layout;
+std::vector<StoredChunk> Array::Impl::stored_chunks() {
     std::vector<StoredChunk> chunks;
-    state_->look_at_chunks([&] {
-        std::optional<std::vector<StoredChunk>> keys = listed_keys(layout);
-        chunks =
-            keys && !layout.shards ? std::move(*keys) : chunks_in_keys(layout, keys ? *keys : possible_keys(layout));
-        return false;  // it says of every other chunk that it is absent
+    query_stored_chunks([&] {
+        chunks = layout_.source().list_chunks();
+        return false;  // a list implies that every other chunk is absent
     });
     std::ranges::sort(chunks, {}, &StoredChunk::index);
     return chunks;
 }
 
-std::optional<std::uint64_t> Array::stored_size(const ChunkIndex& index) {
-    const Layout& layout = state_->layout;
+std::optional<std::uint64_t> Array::Impl::stored_size(const ChunkIndex& index) {
     std::optional<std::uint64_t> size;
-    if (!is_inside_shape(layout, index)) return size;
-    state_->look_at_chunks([&] {
-        const std::vector<ShardSlot> slots = stored_slots(layout, layout.key_of(index));
-        if (!slots.empty() && slots[layout.slot_of(index)].is_present()) size = slots[layout.slot_of(index)].length;
-        return size.has_value();
-    });
+    if (layout_.is_inside_shape(index))
+        query_stored_chunks([&] { return (size = fetch_size(layout_, index)).has_value(); });
     return size;
 }
 
-std::optional<Buffer> Array::read_encoded(const ChunkIndex& index) {
-    require_inside_shape(state_->layout, index);
+std::optional<Buffer> Array::Impl::read_encoded(const ChunkIndex& index) {
+    require_inside_shape(layout_, index);
     std::optional<Buffer> encoded;
-    state_->look_at_chunks([&] { return (encoded = fetch_encoded(state_->layout, index)).has_value(); });
+    query_stored_chunks([&] { return (encoded = fetch_encoded(layout_, index)).has_value(); });
     return encoded;
 }
 
-void Array::write_encoded(const ChunkIndex& index, ByteView encoded) {
-    const Layout& layout = state_->layout;
-    state_->begin_change("writing");
-    require_inside_shape(layout, index);
-    Batch batch{.full_drafts = 1};
-    Draft draft{layout.decode(index, encoded), ChangeMask(layout.elements(index)), 0, true};
+void Array::Impl::write_encoded(const ChunkIndex& index, ByteView encoded) {
+    begin_change("writing");
+    require_inside_shape(layout_, index);
+    Batch batch{.full_chunks = 1};
+    DirtyChunk dirty{layout_.decode(index, encoded), ChangeMask(layout_.elements(index)), 0, true};
     Lattice all(0, 0);
-    all.nest({layout.elements(index), 1, 0});
-    draft.changed.mark(all);
-    batch.drafts.emplace(index, std::move(draft));
+    all.nest({layout_.elements(index), 1, 0});
+    dirty.changed.mark(all);
+    batch.chunks.emplace(index, std::move(dirty));
 
-    Holdings& holdings = state_->quiet();
-    holdings.pending.flush();
-    const Coordinates key = layout.key_of(index);
+    stop_prefetching();
+    TransferContext& transfers = context();
+    transfers.write_back().flush();
+    const Coordinates key = layout_.key_of(index);
     {
-        const std::lock_guard lock(holdings.cache.mutex);
-        holdings.chunks.erase(index);
-        holdings.indexes.erase(key);
+        const MutexLock lock(cache_mutex());
+        transfers.chunks().erase(index);
+        transfers.shard_indexes().erase(key);
     }
-    commit_encoded({layout, holdings.identity, holdings.growth}, key, batch, encoded);
+    commit_encoded(transfers.commit_target(), key, batch, encoded);
 }
 
 }  // namespace h5zarr

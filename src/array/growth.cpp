@@ -5,26 +5,27 @@
 namespace h5zarr {
 namespace {
 
-/// Past this much bookkeeping, what has been added so far counts as this process's own. Appenders meet long before.
+/// Past this much bookkeeping, the elements added so far count as this process's own, and are no longer checked.
+/// Two appenders clash long before that.
 constexpr std::size_t most_bookkeeping_bytes = std::size_t{16} << 20U;
 
 }  // namespace
 
 Growth::Growth(const Layout& layout, const Shape& saved_shape)
     : layout_(layout),
-      unsaved_{saved_shape, layout.metadata.shape},
-      added_{layout.metadata.shape, layout.metadata.shape},
+      unsaved_{saved_shape, layout.metadata().shape},
+      added_{layout.metadata().shape, layout.metadata().shape},
       filled_(saved_shape) {}
 
 void Growth::grow(const Shape& shape) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     unsaved_.outer = added_.outer = shape;
 }
 
 void Growth::note_write(Hyperslab slab) {
-    const Shape& shape = layout_.metadata.shape;
+    const Shape& shape = layout_.metadata().shape;
     const auto is_whole = [&](std::size_t d) { return slab[d].size() == shape[d]; };
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     for (std::size_t d = 0; d < slab.size(); ++d) {
         const Span& span = slab[d];
         if (filled_[d] == shape[d] || span.start > filled_[d] || (span.count > 1 && span.stride != span.block))
@@ -36,69 +37,70 @@ void Growth::note_write(Hyperslab slab) {
 }
 
 void Growth::check_lease() {
-    const std::lock_guard lock(lease_mutex_);
+    const MutexLock lock(lease_mutex_);
     if (lease_) lease_->check();
 }
 
-bool Growth::settle() {
-    const std::scoped_lock lock(mutex_, lease_mutex_);
+bool Growth::release_lease() {
+    const MutexLock lock(mutex_);
+    const MutexLock lease_lock(lease_mutex_);
     filled_ = unsaved_.inner = unsaved_.outer;
     return std::exchange(lease_, nullptr) != nullptr;
 }
 
 void Growth::reset(const Shape& shape) {
     grow(shape);
-    settle();
-    const std::lock_guard lock(mutex_);
+    release_lease();
+    const MutexLock lock(mutex_);
     added_.inner = shape;
     stored_.clear();
     stored_bytes_ = 0;
 }
 
 void Growth::before_storing(IndexView key) {
-    if (const std::lock_guard lock(mutex_); !unsaved_.meets(key, layout_.metadata.chunk_shape)) return;
-    const std::lock_guard lock(lease_mutex_);
-    if (!lease_) lease_ = layout_.store.take_lease(join_key(layout_.path, growing_lease));
+    if (const MutexLock lock(mutex_); !unsaved_.meets(key, layout_.metadata().chunk_shape)) return;
+    const MutexLock lock(lease_mutex_);
+    if (!lease_) lease_ = layout_.store().take_lease(join_key(layout_.path(), growing_lease));
 }
 
 bool Growth::has_new_elements(const Batch& batch) {
-    const std::lock_guard lock(mutex_);
-    return std::ranges::any_of(batch.drafts, [&](const auto& entry) {
-        if (!added_.meets(entry.first, layout_.chunk_shape)) return false;
+    const MutexLock lock(mutex_);
+    return std::ranges::any_of(batch.chunks, [&](const auto& entry) REQUIRES(mutex_) {
+        if (!added_.meets(entry.first, layout_.chunk_shape())) return false;
         const auto own = stored_.find(entry.first);
         return own == stored_.end() || own->second;
     });
 }
 
 void Growth::fail_as_conflict(IndexView index) const {
-    fail(Fault::other, layout_.name_of_key(layout_.key_of(index)),
+    fail(Fault::other, layout_.store_key(layout_.key_of(index)),
          ": another writer has filled the rows that this one added by growing the array, as when "
          "two append at once. Its values are kept, and these are not stored");
 }
 
 void Growth::require_unwritten(IndexView index, const Batch& batch, const Chunk& stored, const Shape& stored_shape) {
-    const Draft& draft = batch.drafts.find(index)->second;
-    std::unique_lock lock(mutex_);
+    const DirtyChunk& dirty = batch.chunks.find(index)->second;
+    MutexLock lock(mutex_);
     const auto found = stored_.find(index);
     if (found != stored_.end() && !found->second) return;
     const ChangeMask own = found == stored_.end() ? ChangeMask(layout_.elements(index)) : *found->second;
-    const Margin added = added_;
-    // An appended fill value looks unwritten. But a writer whose saved growth lies all within rows that this one fills
-    // has appended there, or else has grown the array for nothing.
-    const Margin taken{unsaved_.inner, stored_shape};
+    const OuterRegion added = added_;
+    // Another writer's appended fill values look unwritten. But if the growth that it has saved lies wholly within rows
+    // that this process fills, then it has appended there too, and that is a conflict whatever the values are.
+    const OuterRegion taken{unsaved_.inner, stored_shape};
     const bool is_appended =
         stored_shape != taken.inner && std::ranges::equal(stored_shape, filled_, std::less_equal<>());
     lock.unlock();
 
     FillTest test(layout_, index, stored);
     const auto check = [&](Index first, Index count) {
-        if (batch.may_be_stored && is_same_run(layout_, stored, draft.chunk, first, count)) return;
+        if (batch.may_be_stored && is_same_run(layout_, stored, dirty.chunk, first, count)) return;
         if (!test.is_unwritten(first, count)) fail_as_conflict(index);
     };
-    const auto for_each_new_run = [&](const Margin& margin, FunctionRef<void(Index, Index)> visit) {
-        margin.for_each_box(index, layout_.chunk_shape, [&](const Lattice& box) {
+    const auto for_each_new_run = [&](const OuterRegion& region, FunctionRef<void(Index, Index)> visit) {
+        region.for_each_box(index, layout_.chunk_shape(), [&](const Lattice& box) {
             for_each_run(box, [&](Index first, Index count) {
-                draft.changed.for_each_run(true, first, count, [&](Index start, Index length) {
+                dirty.changed.for_each_run(true, first, count, [&](Index start, Index length) {
                     own.for_each_run(false, start, length, visit);
                 });
             });
@@ -112,22 +114,22 @@ void Growth::require_unwritten(IndexView index, const Batch& batch, const Chunk&
 Index Growth::elements_to_fill(IndexView index) const {
     Index count = 1;
     for (std::size_t d = 0; d < index.size(); ++d) {
-        const Index edge = layout_.chunk_shape[d];
+        const Index edge = layout_.chunk_shape()[d];
         count *= added_.inner[d] < added_.outer[d] ? edge : std::min(edge, added_.outer[d] - index[d] * edge);
     }
     return count;
 }
 
 void Growth::note_stored(const Batch& batch) {
-    const std::lock_guard lock(mutex_);
-    for (const auto& [index, draft] : batch.drafts) {
-        if (!added_.meets(index, layout_.chunk_shape)) continue;
+    const MutexLock lock(mutex_);
+    for (const auto& [index, dirty] : batch.chunks) {
+        if (!added_.meets(index, layout_.chunk_shape())) continue;
         const auto [entry, is_first] = stored_.try_emplace(index, ChangeMask(layout_.elements(index)));
         std::optional<ChangeMask>& own = entry->second;
         if (is_first) stored_bytes_ += entry_overhead;
         if (!own) continue;
         stored_bytes_ -= own->weight();
-        own->add(draft.changed);
+        own->add(dirty.changed);
         if (own->count() >= elements_to_fill(index)) own.reset();
         stored_bytes_ += own ? own->weight() : 0;
     }

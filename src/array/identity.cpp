@@ -2,14 +2,16 @@
 
 #include <algorithm>
 
+#include "array/io_strategy.hpp"
+
 namespace h5zarr {
 
 void ArrayIdentity::fail_as(const char* change) const {
     if (origin_.source == ArrayOrigin::Source::consolidated) {
-        fail(Fault::other, "the consolidated metadata is stale: the array '", layout_.path, "' has since been ", change,
-             ". Run zarr.consolidate_metadata on the store");
+        fail(Fault::other, "the consolidated metadata is stale: the array '", layout_.path(), "' has since been ",
+             change, ". Run zarr.consolidate_metadata on the store");
     }
-    fail(Fault::other, "the array '", layout_.path, "' was ", change,
+    fail(Fault::other, "the array '", layout_.path(), "' was ", change,
          " by another writer while it was open: close it and open it again");
 }
 
@@ -17,20 +19,20 @@ Shape ArrayIdentity::require(const Document& document) const {
     if (!document.is_array || instance_of(document) != origin_.instance) fail_as("replaced");
     ArrayMetadata stored = parse_array(document);
     if (stored.format == 2 && member(document.metadata, "dimension_separator").is_null()) {
-        stored.keys = layout_.metadata.keys;
+        stored.keys = layout_.metadata().keys;
     }
     if (!stored.type.is_variable() && !stored.fill.empty()) stored.fill.resize(stored.type.size);
-    if (stored.format == 2) stored.fill = layout_.metadata.fill;  // its spelling loses a NaN's bits
-    if (!is_same_encoding(stored, layout_.metadata)) fail_as("replaced");
+    if (stored.format == 2) stored.fill = layout_.metadata().fill;  // its spelling loses a NaN's bits
+    if (!is_same_encoding(stored, layout_.metadata())) fail_as("replaced");
     if (!std::ranges::equal(stored.shape, saved_shape_, std::greater_equal<>())) fail_as("shrunk");
     return std::move(stored.shape);
 }
 
 void ArrayIdentity::check_in(Store& store) {
-    const int format = layout_.metadata.format;
-    const std::string key = join_key(layout_.path, format == 3 ? v3_key : v2_array_key);
+    const int format = layout_.metadata().format;
+    const std::string key = join_key(layout_.path(), format == 3 ? v3_key : v2_array_key);
     if (!version_.empty() && store.version(key) == version_) return;
-    Lookup lookup = std::move(Nodes(store, format).read_all({&layout_.path, 1}).front());
+    Lookup lookup = std::move(Nodes(store, format).read_all({&layout_.path(), 1}).front());
     const std::optional<Document> document = lookup.take();
     if (!document) fail_as("deleted or moved");
     shape_ = require(*document);
@@ -38,24 +40,23 @@ void ArrayIdentity::check_in(Store& store) {
 }
 
 Shape ArrayIdentity::check() {
-    const std::lock_guard lock(mutex_);
-    if (origin_.source != ArrayOrigin::Source::implied) check_in(layout_.store);
+    const MutexLock lock(mutex_);
+    if (origin_.source != ArrayOrigin::Source::implied) check_in(layout_.store());
     return shape_;
 }
 
 Shape ArrayIdentity::last_shape() {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return shape_;
 }
 
-std::shared_ptr<Store> ArrayIdentity::hold(Moment since) {
-    const std::lock_guard lock(mutex_);
-    const bool holds_folder = !layout_.store.is_remote() && !layout_.path.empty();
-    std::shared_ptr<Store> held = holds_folder ? held_.lock() : layout_.store.shared_from_this();
+std::shared_ptr<Store> ArrayIdentity::checked_store(Moment since) {
+    const MutexLock lock(mutex_);
+    std::shared_ptr<Store> held = held_.lock();
     if (held && held_at_ > since) return held;
     const Moment begun = ++checks_begun_;
     try {
-        if (holds_folder) held = layout_.store.hold_folder(layout_.path);
+        held = layout_.io().hold_folder(layout_);
     } catch (const Error& error) {
         if (error.fault() != Fault::not_found) throw;
         fail_as("deleted or moved");

@@ -2,10 +2,10 @@
 
 #include <atomic>
 #include <memory>
-#include <mutex>
 
 #include "array/layout.hpp"
 #include "array/origin.hpp"
+#include "base/mutex.hpp"
 
 namespace h5zarr {
 
@@ -29,22 +29,24 @@ public:
     [[nodiscard]] Shape last_shape();
 
     [[nodiscard]] Moment now() const { return checks_begun_; }
-    /// The store to write the array's keys through, checked after `since`. Threads that ask together share one check.
-    std::shared_ptr<Store> hold(Moment since);
+    /// The store to write the array's keys through, after a check that began later than `since`. Threads that ask
+    /// together share one check.
+    std::shared_ptr<Store> checked_store(Moment since);
 
 private:
-    void check_in(Store& store);
+    void check_in(Store& store) REQUIRES(mutex_);
     [[noreturn]] void fail_as(const char* change) const;
 
     const Layout& layout_;
     const ArrayOrigin& origin_;
     const Shape& saved_shape_;
     std::atomic<Moment> checks_begun_ = 0;
-    std::mutex mutex_;  ///< guards what follows
-    Version version_;
-    Shape shape_;
-    Moment held_at_ = 0;
-    std::weak_ptr<Store> held_;  ///< open only while keys are being stored, since a process has few descriptors
+    Mutex mutex_;
+    Version version_ GUARDED_BY(mutex_);  ///< of the document, at the last check
+    Shape shape_ GUARDED_BY(mutex_);
+    Moment held_at_ GUARDED_BY(mutex_) = 0;  ///< when the check of `held_` began
+    /// Holds the array's folder open, but only while keys are being stored, since a process has few descriptors.
+    std::weak_ptr<Store> held_ GUARDED_BY(mutex_);
 };
 
 }  // namespace h5zarr

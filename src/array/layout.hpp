@@ -4,83 +4,98 @@
 #include <optional>
 
 #include "array/chunk.hpp"
-#include "codec/shard_index.hpp"
-#include "format/metadata.hpp"
+#include "array/chunk_source.hpp"
 #include "select/copy.hpp"
-#include "select/grid.hpp"
-#include "store/store.hpp"
 
 namespace h5zarr {
 
-/// One encoded chunk, or nothing, for each slot of a key.
-using Slots = std::vector<std::optional<ByteView>>;
+class IoStrategy;
 
-/// How an array's chunks become keys and bytes. A key holds one chunk in each of its slots: a shard has many, and
-/// any other key has one. Any thread may use it; its path and shape change only while no other does.
+/// An array's chunk grid and codecs, and where its chunks are stored. Chunks are grouped into keys, which form a
+/// coarser grid. A key holds one chunk in each of its slots: a shard has many, and any other key has one.
+/// Any thread may use a layout. Its setters may be called only while no other thread does.
 class Layout {
 public:
-    Layout(Store& owner, std::string folder, ArrayMetadata described);
+    Layout(Store& store, std::string path, ArrayMetadata metadata);
+    Layout(const Layout&) = delete;
+    Layout& operator=(const Layout&) = delete;
 
-    [[nodiscard]] bool is_regular() const { return metadata.edges.empty(); }
+    [[nodiscard]] Store& store() const { return store_; }
+    [[nodiscard]] const IoStrategy& io() const { return io_; }
+    [[nodiscard]] const ChunkSource& source() const { return *source_; }
+    [[nodiscard]] const std::string& path() const { return path_; }
+    [[nodiscard]] const ArrayMetadata& metadata() const { return metadata_; }
+    /// Of the inner chunks, where the array is sharded. `metadata().chunk_shape` is the shape of a key.
+    [[nodiscard]] const Shape& chunk_shape() const { return chunk_shape_; }
+    [[nodiscard]] const Grid& grid() const { return grid_; }
+    /// Copies decoded elements without converting them.
+    [[nodiscard]] const Mover& plain_mover() const { return plain_mover_; }
+
+    void set_path(std::string path) { path_ = std::move(path); }
+    void set_shape(const Shape& shape) { metadata_.shape = shape; }
+    void set_separator(char separator) { metadata_.keys.separator = separator; }
+
+    [[nodiscard]] bool is_regular() const { return metadata_.edges.empty(); }
+    /// If not, a key's value is its one encoded chunk.
+    [[nodiscard]] bool is_sharded() const { return is_sharded_; }
     /// Whether the stored bytes of a chunk are its elements.
     [[nodiscard]] bool is_raw() const { return is_raw_; }
 
+    [[nodiscard]] std::size_t slot_count() const { return slot_count_; }
     [[nodiscard]] Coordinates key_of(IndexView chunk) const;
     [[nodiscard]] std::size_t slot_of(IndexView chunk) const;
     [[nodiscard]] Coordinates chunk_in(IndexView key, std::size_t slot) const;
-    [[nodiscard]] std::string name_of_key(IndexView key) const;
+    /// A key's name in the store, such as "group/array/c/0/1".
+    [[nodiscard]] std::string store_key(IndexView key) const;
 
+    /// Whether a chunk has the array's rank, and any element inside its shape.
+    [[nodiscard]] bool is_inside_shape(IndexView chunk) const;
     [[nodiscard]] Index elements(IndexView chunk) const;
-    /// Those of its elements that lie inside the array's shape.
+    /// How many of a chunk's elements lie inside the array's shape.
     [[nodiscard]] Index elements_inside(IndexView chunk) const;
     [[nodiscard]] std::size_t decoded_size(IndexView chunk) const { return elements(chunk) * element_size(); }
-    /// In a decoded chunk.
-    [[nodiscard]] std::size_t element_size() const { return same.to_size; }
+    /// The bytes of one element in a decoded chunk.
+    [[nodiscard]] std::size_t element_size() const { return plain_mover_.to_size; }
     /// About how much memory it takes to rewrite one key.
-    [[nodiscard]] std::size_t merge_size() const { return 2 * volume(metadata.chunk_shape) * element_size(); }
+    [[nodiscard]] std::size_t merge_size() const { return 2 * volume(metadata_.chunk_shape) * element_size(); }
     [[nodiscard]] std::uint64_t max_encoded_size(IndexView chunk) const;
     [[nodiscard]] const std::byte* fill_element() const;
 
     [[nodiscard]] Chunk uninitialised(IndexView chunk) const;
-    /// Fill values where the chunk is absent.
+    /// Gives fill values where the chunk is absent.
     [[nodiscard]] Chunk decode(IndexView chunk, std::optional<ByteView> encoded) const;
     void decode_into(IndexView chunk, ByteView encoded, ByteSpan elements) const;
     [[nodiscard]] Buffer encode(IndexView chunk, const Chunk& decoded) const;
 
-    /// The chunks in a key's value, which may be absent.
-    [[nodiscard]] Slots split(IndexView key, const std::optional<Buffer>& value) const;
-    /// Where a shard's index lies in it.
-    [[nodiscard]] Range index_range() const;
-    [[nodiscard]] std::vector<ShardSlot> decode_index(IndexView key, ByteView index, std::uint64_t shard_size) const;
-
-    /// Runs `work`, and adds the key to its failure.
+    /// Runs `work`, and adds the key's name to its failure.
     template <class Work>
-    auto naming(IndexView key, const Work& work) const {
+    auto with_key_in_errors(IndexView key, const Work& work) const {
         try {
             return work();
         } catch (const Error& error) {
-            fail(error.fault(), name_of_key(key), ": ", error.what());
+            fail(error.fault(), store_key(key), ": ", error.what());
         } catch (const std::bad_alloc&) {
-            fail(Fault::other, name_of_key(key), ": not enough memory for this chunk");
+            fail(Fault::other, store_key(key), ": not enough memory for this chunk");
         }
     }
 
-    Store& store;
-    std::string path;
-    ArrayMetadata metadata;
-    Mover same;  ///< from decoded elements to decoded elements
-    Shape chunk_shape;
-    Grid grid;
-    std::optional<ShardIndexCodec> shards;
-    std::size_t slot_count = 1;
-
 private:
-    Layout(Store& owner, std::string&& folder, ArrayMetadata&& described, const std::optional<Sharding>& sharding);
+    Layout(Store& store, std::string&& path, ArrayMetadata&& metadata, const std::optional<Sharding>& sharding);
     [[nodiscard]] CodecChain chain_of(IndexView chunk) const;
 
+    Store& store_;
+    const IoStrategy& io_;
+    std::string path_;
+    ArrayMetadata metadata_;
+    Mover plain_mover_;
+    Shape chunk_shape_;
+    Grid grid_;
     CodecChain chain_;
-    bool index_at_start_;
+    bool is_sharded_;
     bool is_raw_;
+    std::unique_ptr<ChunkSource> source_;
+    Shape chunks_per_key_;
+    std::size_t slot_count_ = 1;
 };
 
 }  // namespace h5zarr

@@ -14,9 +14,9 @@
 namespace h5zarr {
 namespace {
 
-constexpr std::size_t most_waiting_threads = 32;
-constexpr std::size_t most_waiting_bytes = std::size_t{128} << 20U;
-constexpr std::size_t waiting_jobs_of_any_size = 4;
+constexpr std::size_t most_blocking_threads = 32;
+constexpr std::size_t most_blocking_bytes = std::size_t{128} << 20U;
+constexpr std::size_t blocking_jobs_of_any_size = 4;
 /// Under a memory limit, no worker starts with less than this free. malloc reserves up to half of it for each thread.
 constexpr std::size_t bytes_to_spare_for_worker = std::size_t{256} << 20U;
 constexpr std::chrono::seconds idle_lifetime{10};
@@ -24,7 +24,7 @@ constexpr std::chrono::seconds idle_lifetime{10};
 constinit std::atomic<unsigned> thread_setting{0};
 constinit std::atomic<unsigned> request_setting{64};
 
-/// The numbers of one `spread`, handed out to whoever comes. A helper may come after the call has returned.
+/// The tasks of one `parallel_for`, which threads take in turn. A thread may arrive after the call has returned.
 class SharedTasks {
 public:
     SharedTasks(std::size_t count, FunctionRef<void(std::size_t)> task) : count_(count), task_(task), left_(count) {}
@@ -39,15 +39,15 @@ public:
             }
         }
         if (finished == 0) return;
-        const std::lock_guard lock(mutex_);
+        const MutexLock lock(mutex_);
         left_ -= finished;
         if (left_ == 0) over_.notify_one();
     }
 
     void finish() {
         work();
-        std::unique_lock lock(mutex_);
-        over_.wait(lock, [this] { return left_ == 0; });
+        MutexLock lock(mutex_);
+        over_.wait(lock, [this]() REQUIRES(mutex_) { return left_ == 0; });
         if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
     }
 
@@ -57,9 +57,9 @@ private:
     std::atomic<std::size_t> next_{0};
     std::atomic<bool> failed_{false};
     std::exception_ptr error_;
-    std::mutex mutex_;
+    Mutex mutex_;
     std::condition_variable over_;
-    std::size_t left_;
+    std::size_t left_ GUARDED_BY(mutex_);
 };
 
 void share_tasks(std::size_t count, std::size_t threads, FunctionRef<void(std::size_t)> task,
@@ -76,7 +76,7 @@ void share_tasks(std::size_t count, std::size_t threads, FunctionRef<void(std::s
     tasks->finish();
 }
 
-std::size_t waiting_threads() { return std::clamp<std::size_t>(Pool::requests(), 2, most_waiting_threads); }
+std::size_t blocking_threads() { return std::clamp<std::size_t>(Pool::requests(), 2, most_blocking_threads); }
 
 unsigned allowed_cores() {
 #ifdef __linux__
@@ -116,37 +116,37 @@ unsigned Pool::threads() {
 unsigned Pool::requests() { return std::max(1U, request_setting.load()); }
 
 bool Pool::Lane::is_ready() const {
-    return !queue.empty() && (busy < waiting_jobs_of_any_size || bytes + queue.front().bytes <= most_waiting_bytes);
+    return !queue.empty() && (busy < blocking_jobs_of_any_size || bytes + queue.front().bytes <= most_blocking_bytes);
 }
 
 void Pool::post(Job job, bool urgent) {
-    {
-        const std::lock_guard lock(mutex_);
-        computing_.queue.insert(urgent ? computing_.queue.begin() : computing_.queue.end(), {std::move(job)});
-        staff(computing_, threads() - 1);
-    }
-    computing_.wake.notify_one();
+    MutexLock lock(mutex_);
+    computing_.queue.insert(urgent ? computing_.queue.begin() : computing_.queue.end(), {std::move(job)});
+    add_thread_if_needed(computing_, threads() - 1);
+    std::condition_variable& wake = computing_.wake;
+    lock.unlock();
+    wake.notify_one();
     helpers_.notify_all();
 }
 
-void Pool::post_waiting(Job job, std::size_t bytes) {
-    {
-        const std::lock_guard lock(mutex_);
-        waiting_.queue.push_back({std::move(job), bytes});
-        staff(waiting_, waiting_threads());
-    }
-    waiting_.wake.notify_one();
+void Pool::post_blocking(Job job, std::size_t bytes) {
+    MutexLock lock(mutex_);
+    blocking_.queue.push_back({std::move(job), bytes});
+    add_thread_if_needed(blocking_, blocking_threads());
+    std::condition_variable& wake = blocking_.wake;
+    lock.unlock();
+    wake.notify_one();
     helpers_.notify_all();
 }
 
-void Pool::staff(Lane& lane, std::size_t most_threads) {
+void Pool::add_thread_if_needed(Lane& lane, std::size_t most_threads) {
     if (lane.threads >= std::min(most_threads, lane.busy + lane.queue.size())) return;
-    // `help_until` runs what no thread takes.
-    if (start_thread([this, &lane] { serve(lane); }, bytes_to_spare_for_worker)) ++lane.threads;
+    // If no thread can be started, `help_until` runs the job.
+    if (start_thread([this, &lane] { run_thread(lane); }, bytes_to_spare_for_worker)) ++lane.threads;
 }
 
-void Pool::serve(Lane& lane) {
-    std::unique_lock lock(mutex_);
+void Pool::run_thread(Lane& lane) {
+    MutexLock lock(mutex_);
     while (lane.wake.wait_for(lock, idle_lifetime, [&] { return lane.is_ready(); })) {
         if (&lane == &computing_ && lane.threads >= threads()) {  // the setting was lowered
             lane.wake.notify_one();
@@ -166,20 +166,21 @@ void Pool::serve(Lane& lane) {
     --lane.threads;
 }
 
+Pool::Lane* Pool::lane_to_help() {
+    if (!computing_.queue.empty()) return &computing_;
+    return !blocking_.queue.empty() && blocking_.threads == 0 ? &blocking_ : nullptr;
+}
+
 void Pool::help_until(FunctionRef<bool()> done) {
-    const auto lane_with_work = [this]() -> Lane* {
-        if (!computing_.queue.empty()) return &computing_;
-        return !waiting_.queue.empty() && waiting_.threads == 0 ? &waiting_ : nullptr;
-    };
     for (;;) {
-        std::unique_lock lock(mutex_);
+        MutexLock lock(mutex_);
         const std::uint64_t seen = events_;
         lock.unlock();
         if (done()) return;
         lock.lock();
-        helpers_.wait(lock, [&] { return events_ != seen || lane_with_work() != nullptr; });
+        helpers_.wait(lock, [&]() REQUIRES(mutex_) { return events_ != seen || lane_to_help() != nullptr; });
         if (events_ != seen) continue;
-        std::deque<Queued>& queue = lane_with_work()->queue;
+        std::deque<Queued>& queue = lane_to_help()->queue;
         const Job job = std::move(queue.front().job);
         queue.pop_front();
         lock.unlock();
@@ -189,18 +190,18 @@ void Pool::help_until(FunctionRef<bool()> done) {
 
 void Pool::notify() {
     {
-        const std::lock_guard lock(mutex_);
+        const MutexLock lock(mutex_);
         ++events_;
     }
     helpers_.notify_all();
 }
 
-void Pool::spread(std::size_t count, FunctionRef<void(std::size_t)> task) {
+void Pool::parallel_for(std::size_t count, FunctionRef<void(std::size_t)> task) {
     share_tasks(count, threads(), task, [this](Job job) { post(std::move(job), true); });
 }
 
-void Pool::spread_waiting(std::size_t count, std::size_t bytes, FunctionRef<void(std::size_t)> task) {
-    share_tasks(count, waiting_threads(), task, [&](Job job) { post_waiting(std::move(job), bytes); });
+void Pool::parallel_for_blocking(std::size_t count, std::size_t bytes, FunctionRef<void(std::size_t)> task) {
+    share_tasks(count, blocking_threads(), task, [&](Job job) { post_blocking(std::move(job), bytes); });
 }
 
 }  // namespace h5zarr

@@ -5,14 +5,15 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <mutex>
 
+#include "base/mutex.hpp"
 #include "select/function_ref.hpp"
 
 namespace h5zarr {
 
 /// The process's threads. They start when there is work for them, and end when there has long been none.
 /// A thread that calls the library works too, so `threads=N` makes N - 1 workers. Jobs must not throw.
+/// Jobs that block on a remote store have other threads than the workers, so that they do not idle a core.
 class Pool {
 public:
     using Job = std::function<void()>;
@@ -24,8 +25,8 @@ public:
 
     /// Queues work for the processor. With no workers, it runs only inside `help_until`.
     void post(Job job, bool urgent = false);
-    /// Queues work that mostly waits, for a thread of its own. `bytes` is the memory that it will hold.
-    void post_waiting(Job job, std::size_t bytes);
+    /// Queues work that mostly waits for a store. `bytes` is the memory that it will hold.
+    void post_blocking(Job job, std::size_t bytes);
 
     /// Runs queued work until `done`, which is asked again after each `notify`. Not for a job that `post` queued,
     /// nor for a thread that holds a lock.
@@ -34,9 +35,9 @@ public:
 
     /// Calls `task` with each number below `count`, here and on idle workers, and rethrows the first failure. It
     /// runs no other work, so any thread may call it, with any lock held.
-    void spread(std::size_t count, FunctionRef<void(std::size_t)> task);
+    void parallel_for(std::size_t count, FunctionRef<void(std::size_t)> task);
     /// The same for tasks that mostly wait, and hold `bytes` each.
-    void spread_waiting(std::size_t count, std::size_t bytes, FunctionRef<void(std::size_t)> task);
+    void parallel_for_blocking(std::size_t count, std::size_t bytes, FunctionRef<void(std::size_t)> task);
 
 private:
     struct Queued {
@@ -44,6 +45,7 @@ private:
         std::size_t bytes = 0;
     };
 
+    /// A queue, and the threads that serve it. The pool's mutex guards all of it.
     struct Lane {
         std::deque<Queued> queue;
         std::condition_variable wake;
@@ -54,14 +56,16 @@ private:
         [[nodiscard]] bool is_ready() const;
     };
 
-    void staff(Lane& lane, std::size_t most_threads);
-    void serve(Lane& lane);
+    void add_thread_if_needed(Lane& lane, std::size_t most_threads) REQUIRES(mutex_);
+    void run_thread(Lane& lane);
+    /// The lane from which `help_until` should take a job, or null.
+    Lane* lane_to_help() REQUIRES(mutex_);
 
-    std::mutex mutex_;
-    Lane computing_;
-    Lane waiting_;
-    std::condition_variable helpers_;
-    std::uint64_t events_ = 0;
+    Mutex mutex_;
+    Lane computing_ GUARDED_BY(mutex_);
+    Lane blocking_ GUARDED_BY(mutex_);
+    std::condition_variable helpers_;              ///< wakes the threads in `help_until`
+    std::uint64_t events_ GUARDED_BY(mutex_) = 0;  ///< calls of `notify`
 };
 
 }  // namespace h5zarr

@@ -1,12 +1,13 @@
 #include "array/read_ahead.hpp"
 
-#include "array/pool.hpp"
+#include "array/io_strategy.hpp"
 #include "select/projection.hpp"
 
 namespace h5zarr {
 namespace {
 
 constexpr std::size_t largest_window = std::size_t{32} << 20U;
+constexpr Index moves_that_make_a_scan = 3;
 
 Index last_index(const Span& span) { return index_at(span, span.size() - 1); }
 
@@ -22,7 +23,7 @@ bool ReadAhead::continues(Hyperslab slab) {
     }
     if (moved == slab.size() || (moves_ > 0 && moved != dimension_)) return false;
     dimension_ = moved;
-    const Index length = holdings_.layout.chunk_shape[moved];
+    const Index length = context_.layout().chunk_shape()[moved];
     const Index last_layer = last_index(last_[moved]) / length;
     if (slab[moved].start / length > last_layer + 1) return false;
     if (last_index(slab[moved]) / length > last_layer) ++crossings_;
@@ -30,36 +31,35 @@ bool ReadAhead::continues(Hyperslab slab) {
 }
 
 void ReadAhead::before_read(Hyperslab slab) {
-    const Layout& layout = holdings_.layout;
-    // The system reads ahead in files, and raw chunks need nothing more.
-    if (!layout.is_regular() || (!layout.store.is_remote() && (layout.is_raw() || Pool::threads() == 1))) return;
+    const Layout& layout = context_.layout();
+    if (!layout.is_regular() || !layout.io().gains_from_read_ahead(layout)) return;
     scanning_ = continues(slab);
     last_.assign(slab.begin(), slab.end());
     if (!scanning_) return stop();
     ++moves_;
-    if (last_index(slab[dimension_]) / layout.chunk_shape[dimension_] >= window_start_) wait();
+    if (last_index(slab[dimension_]) / layout.chunk_shape()[dimension_] >= window_start_) wait();
 }
 
 void ReadAhead::after_read(Hyperslab slab) {
-    if (!scanning_ || moves_ < 3 || crossings_ == 0 || loading_) return;
-    const Index layer = last_index(slab[dimension_]) / holdings_.layout.chunk_shape[dimension_];
+    if (!scanning_ || moves_ < moves_that_make_a_scan || crossings_ == 0 || loading_) return;
+    const Index layer = last_index(slab[dimension_]) / context_.layout().chunk_shape()[dimension_];
     if (layer >= window_start_) start(slab, std::max(layer + 1, window_end_));
 }
 
 void ReadAhead::start(Hyperslab slab, Index first_layer) {
-    const Layout& layout = holdings_.layout;
-    const Index length = layout.chunk_shape[dimension_];
-    const Index extent = layout.metadata.shape[dimension_];
+    const Layout& layout = context_.layout();
+    const Index length = layout.chunk_shape()[dimension_];
+    const Index extent = layout.metadata().shape[dimension_];
     Index layer_bytes = layout.element_size() * length;
     for (std::size_t d = 0; d < slab.size(); ++d) {
-        const Index edge = layout.chunk_shape[d];
+        const Index edge = layout.chunk_shape()[d];
         if (d == dimension_) continue;
         const Index chunks = std::min(last_index(slab[d]) / edge - slab[d].start / edge + 1, slab[d].size());
         if (__builtin_mul_overflow(layer_bytes, chunks * edge, &layer_bytes)) return;
     }
     // The window in use, the one being loaded and the one just left must all fit the cache.
     const std::size_t room = Cache::limit() / 3;
-    if (layer_bytes > room || first_layer > (extent - 1) / length || !holdings_.pending.is_empty()) return;
+    if (layer_bytes > room || first_layer > (extent - 1) / length || !context_.write_back().is_empty()) return;
     const Index most = std::max<Index>(1, std::min(room, largest_window) / (layer_bytes + entry_overhead));
     const Index step = last_index(slab[dimension_]) / length - slab[dimension_].start / length + 1;
     const Index layers = std::min(most, std::max(step, 2 * (window_end_ - window_start_)));
@@ -69,7 +69,7 @@ void ReadAhead::start(Hyperslab slab, Index first_layer) {
     window_[dimension_] = {first_layer * length, 1, 1, std::min(layers * length, extent - first_layer * length)};
     const auto load = [this] {
         try {
-            prefetch(holdings_, window_, cancelled_);
+            prefetch(context_, window_, cancelled_);
         } catch (...) {
             cancelled_ = true;  // the read that needs the chunk will meet its failure, and report it
         }
@@ -78,7 +78,7 @@ void ReadAhead::start(Hyperslab slab, Index first_layer) {
     };
     cancelled_ = false;
     loading_ = true;
-    Pool::instance().post_waiting(load, 0);
+    Pool::instance().post_blocking(load, 0);
 }
 
 void ReadAhead::wait() {

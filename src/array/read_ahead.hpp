@@ -6,9 +6,10 @@ namespace h5zarr {
 
 /// Notices a program that moves one box steadily along one dimension, and loads the chunks that come next. It works
 /// a window ahead: when the program enters the window being loaded, it waits for that, and the next one is begun.
+/// A layer is all the chunks that have one index in that dimension.
 class ReadAhead {
 public:
-    explicit ReadAhead(Holdings& holdings) : holdings_(holdings) {}
+    explicit ReadAhead(TransferContext& context) : context_(context) {}
     ~ReadAhead() { stop(); }
     ReadAhead(const ReadAhead&) = delete;
     ReadAhead& operator=(const ReadAhead&) = delete;
@@ -24,7 +25,7 @@ private:
     void start(Hyperslab slab, Index first_layer);
     void wait();
 
-    Holdings& holdings_;
+    TransferContext& context_;
     std::vector<Span> last_;
     std::size_t dimension_ = 0;
     Index moves_ = 0;

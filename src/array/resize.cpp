@@ -4,7 +4,8 @@
 #include <random>
 #include <thread>
 
-#include "array/state.hpp"
+#include "array/array_impl.hpp"
+#include "array/io_strategy.hpp"
 #include "array/trim.hpp"
 
 namespace h5zarr {
@@ -24,15 +25,15 @@ Shape longest(Shape shape, const Shape& other) {
 }
 
 void require_rank(const Layout& layout, const Shape& shape) {
-    if (shape.size() == layout.metadata.shape.size()) return;
-    fail(Fault::other, "array '", layout.path, "' has rank ", layout.metadata.shape.size(), ", not ", shape.size());
+    if (shape.size() == layout.metadata().shape.size()) return;
+    fail(Fault::other, "array '", layout.path(), "' has rank ", layout.metadata().shape.size(), ", not ", shape.size());
 }
 
 LeaseHolders holders_of(const Layout& layout, const char* lease) {
-    return layout.store.lease_holders(join_key(layout.path, lease));
+    return layout.store().lease_holders(join_key(layout.path(), lease));
 }
 
-/// For a random time, so that writers who met do not meet again.
+/// Sleeps for a random time, so that two writers that clashed do not clash again.
 void pause_briefly() {
     constexpr unsigned longest_pause_ms = 50;
     std::this_thread::sleep_for(std::chrono::milliseconds(1 + std::random_device()() % longest_pause_ms));
@@ -40,12 +41,13 @@ void pause_briefly() {
 
 std::unique_ptr<Lease> take_clearing_lease(const Layout& layout) {
     for (;; pause_briefly()) {
-        std::unique_ptr<Lease> lease = layout.store.take_lease(join_key(layout.path, clearing_lease));
+        std::unique_ptr<Lease> lease = layout.store().take_lease(join_key(layout.path(), clearing_lease));
         if (!holders_of(layout, clearing_lease).live) return lease;
     }
 }
 
-/// A length at least as far past `wanted` as that is past `opened`, at the end of a key: few looks serve many appends.
+/// How far to look for leftovers when a dimension grows to `wanted`: twice the growth since it was `opened`, rounded
+/// up to whole keys. So a long series of appends looks only a few times.
 Index look_ahead(Index opened, Index wanted, Index edge) {
     if (wanted > unlimited_length / 4 || edge > unlimited_length / 4) return unlimited_length;
     return (2 * wanted - std::min(opened, wanted) + edge - 1) / edge * edge;
@@ -53,62 +55,65 @@ Index look_ahead(Index opened, Index wanted, Index edge) {
 
 }  // namespace
 
-// What was stored past the shape, for growth that is now given up, must not show when another writer grows the array.
-Array::State::~State() {
+// Growth that was never flushed is given up here. The chunks that were stored for it are cleared, or they would show
+// when another writer grows the array.
+Array::Impl::~Impl() {
     abandon_if_forked();
-    if (!live_) return;
+    if (!process_) return;
     attempt([&] {
-        Holdings& holdings = quiet();
-        holdings.pending.wait();
-        if (holdings.growth.settle()) clear_leftovers(saved_shape, layout.metadata.shape);
+        stop_prefetching();
+        context().write_back().wait();
+        if (context().growth().release_lease()) clear_leftovers(saved_shape_, layout_.metadata().shape);
     });
 }
 
 /// Removes the values past both `kept` and the stored shape, in the dimensions in which `outer` is longer.
-void Array::State::clear_leftovers(const Shape& kept, const Shape& outer) {
-    ArrayIdentity& identity = live().holdings.identity;
+void Array::Impl::clear_leftovers(const Shape& kept, const Shape& outer) {
+    ArrayIdentity& identity = context().identity();
     // A writer takes its lease before it stores such values, and saves its shape before it gives the lease back.
     const auto find = [&]() -> std::optional<Trim> {
         for (;;) {
             const Shape stored = identity.check();
-            Trim trim(layout, {longest(kept, stored), outer}, true);
-            if (trim.is_empty() || holders_of(layout, growing_lease).live) return std::nullopt;
+            Trim trim(layout_, {longest(kept, stored), outer}, true);
+            if (trim.is_empty() || holders_of(layout_, growing_lease).live) return std::nullopt;
             if (identity.check() == stored) return trim;
         }
     };
     if (!find()) {
-        while (holders_of(layout, clearing_lease).live) pause_briefly();
+        while (holders_of(layout_, clearing_lease).live) pause_briefly();
         return;
     }
-    const std::unique_ptr<Lease> lease = take_clearing_lease(layout);
-    if (const std::optional<Trim> trim = find()) trim->run(*identity.hold(identity.now()));
+    const std::unique_ptr<Lease> lease = take_clearing_lease(layout_);
+    if (const std::optional<Trim> trim = find()) trim->run(*identity.checked_store(identity.now()));
 }
 
-void Array::State::prepare_growth(const Shape& shape) {
-    const Shape& current = layout.metadata.shape;
-    // A remote store is asked about killed writers once between flushes.
-    const bool asks = current == saved_shape || !layout.store.is_remote();
-    if (asks && holders_of(layout, growing_lease).abandoned) blank_shape = current;
-    if (!is_shorter(blank_shape, shape)) return;
+void Array::Impl::prepare_growth(const Shape& shape) {
+    const Shape& current = layout_.metadata().shape;
+    const auto check_for_killed_writers = [&] {
+        if (holders_of(layout_, growing_lease).abandoned) cleared_shape_ = current;
+    };
+    // The first growth after a flush always checks.
+    current == saved_shape_ ? check_for_killed_writers() : layout_.io().check_if_cheap(check_for_killed_writers);
+    if (!is_shorter(cleared_shape_, shape)) return;
 
-    Margin unknown{blank_shape, blank_shape};
+    OuterRegion unknown{cleared_shape_, cleared_shape_};
     for (std::size_t d = 0; d < shape.size(); ++d) {
-        if (shape[d] > blank_shape[d])
-            unknown.outer[d] = look_ahead(opened_shape[d], shape[d], layout.metadata.chunk_shape[d]);
+        if (shape[d] > cleared_shape_[d])
+            unknown.outer[d] = look_ahead(opened_shape_[d], shape[d], layout_.metadata().chunk_shape[d]);
     }
-    const Trim found(layout, unknown);
+    const Trim found(layout_, unknown);
     if (!found.is_empty()) clear_leftovers(current, unknown.outer);
-    quiet().drop_clean();
+    drop_cached();
     for (std::size_t d = 0; d < shape.size(); ++d) {
-        if (shape[d] > blank_shape[d]) blank_shape[d] = found.has_listed() ? unlimited_length : unknown.outer[d];
+        if (shape[d] > cleared_shape_[d]) cleared_shape_[d] = found.has_listed() ? unlimited_length : unknown.outer[d];
     }
 }
 
 /// Stores the lengths that differ between two shapes. Growth yields to another writer's greater growth.
-void Array::State::save_shape(const Shape& before, const Shape& after) {
-    hierarchy->reshape(layout.path, is_shorter(after, before), [&](Document& document) {
-        Shape shape = live_->holdings.identity.require(document);
-        spell_fill_value(document, layout.metadata);
+void Array::Impl::save_shape(const Shape& before, const Shape& after) {
+    hierarchy_->reshape(layout_.path(), is_shorter(after, before), [&](Document& document) {
+        Shape shape = context().identity().require(document);
+        spell_fill_value(document, layout_.metadata());
         for (std::size_t d = 0; d < shape.size(); ++d) {
             if (after[d] != before[d]) shape[d] = after[d] < before[d] ? after[d] : std::max(shape[d], after[d]);
         }
@@ -116,29 +121,30 @@ void Array::State::save_shape(const Shape& before, const Shape& after) {
     });
 }
 
-void Array::State::adopt_shape(const Shape& shape) {
-    Holdings& holdings = quiet();
-    holdings.drop_clean();
-    holdings.growth.reset(shape);
-    layout.metadata.shape = opened_shape = saved_shape = blank_shape = shape;
+void Array::Impl::assume_shape(const Shape& shape) {
+    require_rank(layout_, shape);
+    drop_cached();
+    context().growth().reset(shape);
+    opened_shape_ = saved_shape_ = cleared_shape_ = shape;
+    layout_.set_shape(shape);
 }
 
-void Array::State::shrink(const Shape& shape) {
-    Live& current = live();
-    ArrayIdentity& identity = current.holdings.identity;
-    const Shape from = layout.metadata.shape;
+void Array::Impl::shrink(const Shape& shape) {
+    ProcessState& state = process();
+    ArrayIdentity& identity = context().identity();
+    const Shape from = layout_.metadata().shape;
     prepare_growth(longest(from, shape));
-    Margin cut{identity.check(), {}};
+    OuterRegion cut{identity.check(), {}};
     cut.outer = cut.inner;
     for (std::size_t d = 0; d < shape.size(); ++d) {
         if (shape[d] < from[d]) cut.inner[d] = shape[d];
     }
-    const Trim trim(layout, cut);
-    const std::unique_ptr<Lease> lease = trim.is_empty() ? nullptr : take_clearing_lease(layout);
+    const Trim trim(layout_, cut);
+    const std::unique_ptr<Lease> lease = trim.is_empty() ? nullptr : take_clearing_lease(layout_);
     const auto adopt = [&](bool is_decided) {
-        adopt_shape(shape);
-        current.shrink = {from, is_decided};
-        current.has_changed = true;
+        assume_shape(shape);
+        state.shrink = {from, is_decided};
+        state.has_changed = true;
     };
     try {
         save_shape(from, shape);
@@ -148,74 +154,65 @@ void Array::State::shrink(const Shape& shape) {
     }
     adopt(true);
     attempt([&] {
-        layout.store.sync();
-        if (!trim.is_empty()) trim.run(*identity.hold(identity.now()));
-        current.shrink.reset();
+        layout_.store().sync();
+        if (!trim.is_empty()) trim.run(*identity.checked_store(identity.now()));
+        state.shrink.reset();
     });
 }
 
-void Array::State::finish_shrink() {
-    std::optional<UnfinishedShrink>& unfinished = live().shrink;
+void Array::Impl::finish_shrink() {
+    std::optional<UnfinishedShrink>& unfinished = process().shrink;
     if (!unfinished) return;
-    const Shape& shape = layout.metadata.shape;
+    const Shape& shape = layout_.metadata().shape;
     if (!unfinished->is_decided) save_shape(unfinished->from, shape);
     unfinished->is_decided = true;
-    layout.store.sync();
+    layout_.store().sync();
     clear_leftovers(shape, unfinished->from);
     unfinished.reset();
 }
 
-void Array::resize(const Shape& shape) {
-    State& state = *state_;
-    Shape& current = state.layout.metadata.shape;
+void Array::Impl::resize(const Shape& shape) {
+    const Shape& current = layout_.metadata().shape;
     if (shape == current) return;
-    require_rank(state.layout, shape);
-    state.begin_change("resizing");
-    Holdings& holdings = state.quiet();
-    state.finish_shrink();
+    require_rank(layout_, shape);
+    begin_change("resizing");
+    stop_prefetching();
+    finish_shrink();
     if (is_shorter(shape, current)) {
         flush();
-        return state.shrink(shape);
+        return shrink(shape);
     }
-    state.prepare_growth(shape);
-    holdings.growth.grow(shape);
-    current = shape;
+    prepare_growth(shape);
+    context().growth().grow(shape);
+    layout_.set_shape(shape);
 }
 
-void Array::assume_shape(const Shape& shape) {
-    require_rank(state_->layout, shape);
-    state_->adopt_shape(shape);
-}
-
-void Array::start_flush() {
-    State& state = *state_;
-    State::Live& live = state.live();
-    if (live.has_changed && state.layout.metadata.shape != state.saved_shape) {
-        state.hierarchy->expect_growth(state.layout.path);
+void Array::Impl::start_flush() {
+    ProcessState& state = process();
+    if (state.has_changed && layout_.metadata().shape != saved_shape_) {
+        hierarchy_->expect_growth(layout_.path());
     }
-    live.holdings.pending.start_flush();
+    context().write_back().start_flush();
 }
 
-void Array::flush() {
-    State& state = *state_;
-    State::Live& live = state.live();
-    Holdings& holdings = live.holdings;
-    const Shape& shape = state.layout.metadata.shape;
-    live.planes.clear();  // a lossy codec may store other values than the drafts held
-    holdings.pending.flush();
-    if (!live.has_changed) return;
-    state.finish_shrink();
-    if (shape == state.saved_shape) {
-        holdings.identity.check();  // the keys went to this array, and are inside its shape
+void Array::Impl::flush() {
+    ProcessState& state = process();
+    const Shape& shape = layout_.metadata().shape;
+    state.planes.clear();  // a lossy codec may store other values than were written
+    context().write_back().flush();
+    if (!state.has_changed) return;
+    finish_shrink();
+    if (shape == saved_shape_) {
+        context().identity().check();  // the keys went to this array, and are inside its shape
     } else {
-        state.layout.store.sync();
-        holdings.growth.check_lease();
-        state.hierarchy->expect_growth(state.layout.path);
-        state.save_shape(state.saved_shape, shape);
-        state.saved_shape = shape;
-        holdings.growth.settle();
+        layout_.store().sync();
+        context().growth().check_lease();
+        hierarchy_->expect_growth(layout_.path());
+        save_shape(saved_shape_, shape);
+        saved_shape_ = shape;
+        context().growth().release_lease();
     }
-    live.has_changed = false;
+    state.has_changed = false;
 }
 
 }  // namespace h5zarr

@@ -7,30 +7,45 @@
 
 namespace h5zarr {
 
-/// An array's share of one process's cache.
-struct Holdings {
-    Holdings(const Layout& described, const ArrayOrigin& origin, const Shape& saved_shape)
-        : layout(described), identity(layout, origin, saved_shape), growth(layout, saved_shape) {}
-    ~Holdings() { drop_clean(); }
-    Holdings(const Holdings&) = delete;
-    Holdings& operator=(const Holdings&) = delete;
+/// What the reads and writes of one array share, in one process. Any thread may use it, but for `write_back`.
+class TransferContext {
+public:
+    TransferContext(const Layout& layout, const ArrayOrigin& origin, const Shape& saved_shape)
+        : layout_(layout), identity_(layout, origin, saved_shape), growth_(layout, saved_shape) {}
+
+    [[nodiscard]] const Layout& layout() const { return layout_; }
+    ArrayIdentity& identity() { return identity_; }
+    Growth& growth() { return growth_; }
+    CacheTable<CleanChunk>& chunks() { return chunks_; }
+    CacheTable<ShardIndex>& shard_indexes() { return shard_indexes_; }
+    WriteBack& write_back() { return write_back_; }
+    CommitTarget commit_target() { return {layout_, identity_, growth_}; }
 
     void drop_clean() {
-        const std::lock_guard lock(cache.mutex);
-        chunks.clear();
-        indexes.clear();
+        const MutexLock lock(cache_mutex());
+        chunks_.clear();
+        shard_indexes_.clear();
     }
 
-    const Layout& layout;
-    ArrayIdentity identity;
-    Growth growth;
-    /// Whether a chunk has been found stored, or absent, since the identity was last checked.
-    std::atomic<bool> met_stored = false;
-    std::atomic<bool> met_absent = false;
-    Cache& cache = Cache::instance();
-    Shelf chunks{cache};
-    Shelf indexes{cache};
-    WriteBack pending{cache, {layout, identity, growth}, chunks, indexes};
+    /// Notes what a read found in the store, which decides whether the identity is checked (see checked_read.cpp).
+    void note_fetch(bool exists) { (exists ? found_stored_ : found_absent_) = true; }
+    [[nodiscard]] bool found_stored() const { return found_stored_; }
+    [[nodiscard]] bool found_absent() const { return found_absent_; }
+    /// Clears both, and returns `found_absent`. That is one step, since read-ahead may note a fetch at any time.
+    bool take_found_absent() {
+        found_stored_ = false;
+        return found_absent_.exchange(false);
+    }
+
+private:
+    const Layout& layout_;
+    ArrayIdentity identity_;
+    Growth growth_;
+    std::atomic<bool> found_stored_ = false;
+    std::atomic<bool> found_absent_ = false;
+    CacheTable<CleanChunk> chunks_;
+    CacheTable<ShardIndex> shard_indexes_;
+    WriteBack write_back_{commit_target(), chunks_, shard_indexes_};
 };
 
 /// The parts of a plan that lie in one key.
@@ -39,22 +54,25 @@ struct KeyParts {
     std::vector<std::size_t> parts;
 };
 
-/// Visits a plan's parts by key, in a bounded number of keys at a time where they are not shards.
+/// Visits a plan's parts, grouped by key. Keys that hold one chunk each come a bounded number at a time.
 void for_each_key_group(const Layout& layout, const Plan& plan, FunctionRef<void(std::span<KeyParts>)> visit);
 
-/// Calls `copy` on a lattice, or if that is large and `may_split`, on slices of it side by side.
-void copy_side_by_side(const Lattice& lattice, std::size_t element_size, bool may_split, LatticeVisitor copy);
+/// Calls `copy` on a lattice, or if that is large and `may_split`, on slices of it in parallel.
+void copy_in_parallel(const Lattice& lattice, std::size_t element_size, bool may_split, LatticeVisitor copy);
+
+/// Calls `copy` with each number below `count`: in parallel, if `bytes` in all are worth waking a worker for.
+void for_each_copy(std::size_t count, std::size_t bytes, FunctionRef<void(std::size_t)> copy);
 
 /// Whether a selection is a hyperslab that is small enough to be copied under the cache's mutex.
 bool is_small_hyperslab(const Selection& selection, Index elements, const Mover& mover);
 
-/// These take a selection that is checked and not empty.
-void read_selection(Holdings& holdings, const Selection& selection, std::byte* out, IndexView strides,
+/// These two take a selection that is checked and not empty.
+void read_selection(TransferContext& context, const Selection& selection, std::byte* out, IndexView strides,
                     const Mover& mover);
-void write_selection(Holdings& holdings, const Selection& selection, const std::byte* in, IndexView strides,
+void write_selection(TransferContext& context, const Selection& selection, const std::byte* in, IndexView strides,
                      const Mover& mover);
 
 /// Loads the chunks that a hyperslab touches into the cache, until `cancelled`. No write may be pending.
-void prefetch(Holdings& holdings, Hyperslab slab, const std::atomic<bool>& cancelled);
+void prefetch(TransferContext& context, Hyperslab slab, const std::atomic<bool>& cancelled);
 
 }  // namespace h5zarr

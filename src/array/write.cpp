@@ -1,154 +1,142 @@
-#include "array/pool.hpp"
+// A write copies the caller's elements into dirty chunks, which write_back.hpp then stores.
+#include "array/io_strategy.hpp"
 #include "array/transfer.hpp"
 #include "select/projection.hpp"
 
 namespace h5zarr {
 namespace {
 
-constexpr std::size_t write_mebibyte = std::size_t{1} << 20U;
+/// A wave this large is worth its hand-over to the workers, and still fits the processor's cache.
+constexpr std::size_t usual_wave_bytes = std::size_t{2} << 20U;
+/// A wave grows, up to this size, until it has a chunk for each thread.
+constexpr std::size_t largest_wave_bytes = std::size_t{32} << 20U;
+/// A call that writes at most this share of the cache may be one of many that rewrite the same keys.
+constexpr std::size_t rewritten_share_of_cache = 8;
 
-/// Writes into drafts that exist. False if the call needs more than that; what it wrote is then written again.
-bool write_to_drafts(Holdings& holdings, Hyperslab slab, const std::byte* in, IndexView given, const Mover& mover) {
-    const Layout& layout = holdings.layout;
+/// Writes into dirty chunks that exist. False if the call needs more than that; what it wrote is then written again.
+bool write_to_dirty_chunks(TransferContext& context, Hyperslab slab, const std::byte* in, IndexView given,
+                           const Mover& mover) {
     const Coordinates strides = memory_strides(slab, given, mover.from_size);
-    const std::lock_guard lock(holdings.cache.mutex);
-    if (holdings.pending.has_failure()) return false;
-    return for_each_chunk(slab, layout.grid, [&](IndexView index, std::span<const Cut> cuts) {
-        PendingKey* pending = holdings.pending.find(layout.key_of(index));
-        if (pending == nullptr || !pending->open) return false;
-        const auto found = pending->open->drafts.find(index);
-        if (found == pending->open->drafts.end()) return false;
-        Draft& draft = found->second;
+    const MutexLock lock(cache_mutex());
+    if (context.write_back().has_failure()) return false;
+    const auto write_chunk = [&](IndexView index, std::span<const Cut> cuts) REQUIRES(cache_mutex()) {
+        DirtyChunk* dirty = context.write_back().find_to_write(index);
+        if (dirty == nullptr) return false;
         walk_cuts(slab, cuts, strides, [&](const Lattice& lattice) {
-            copy_to_chunk(lattice, draft.chunk.data(), in, mover);
-            draft.changed.mark(lattice);
+            copy_to_chunk(lattice, dirty->chunk.data(), in, mover);
+            dirty->changed.mark(lattice);
         });
-        holdings.pending.touch(*pending);
-        return draft.changed.is_full() == draft.counted_full;
-    });
+        return dirty->changed.is_full() == dirty->counted_full;
+    };
+    return for_each_chunk(slab, context.layout().grid(), write_chunk);
 }
 
-/// One write. It goes in waves of a few keys: their drafts are filled side by side, those that are due are handed
+/// One write. It goes in waves of a few keys: their chunks are filled in parallel, the keys that are due are handed
 /// to the workers, and the calling thread helps to store them until the backlog allows the next wave.
-class Writing {
+class SelectionWriter {
 public:
-    Writing(Holdings& holdings, const Plan& plan, const std::byte* in, const Mover& mover)
-        : holdings_(holdings),
-          layout_(holdings.layout),
+    SelectionWriter(TransferContext& context, const Plan& plan, const std::byte* in, const Mover& mover)
+        : write_back_(context.write_back()),
+          layout_(context.layout()),
           plan_(plan),
           in_(in),
           mover_(mover),
-          chunk_bytes_(volume(layout_.chunk_shape) * layout_.element_size() + entry_overhead) {}
+          chunk_bytes_(volume(layout_.chunk_shape()) * layout_.element_size() + entry_overhead) {}
 
     void write(std::span<const KeyParts> keys) {
         while (!keys.empty()) {
             std::size_t count = 0;
-            for (std::size_t chunks = 0; count < keys.size() && !is_wave(chunks); ++count) {
+            for (std::size_t chunks = 0; count < keys.size() && !fills_wave(chunks); ++count) {
                 chunks += keys[count].parts.size();
             }
             write_wave(keys.first(count));
             keys = keys.subspan(count);
-            WriteBack::drain(holdings_.cache, backlog(), false);
-            holdings_.pending.check();
+            WriteBack::store_oldest(0);
+            WriteBack::wait_for_backlog(layout_.io().write_backlog(layout_));
+            write_back_.check();
         }
     }
 
-    void finish() {
-        WriteBack::drain(holdings_.cache, backlog(), true);
-        holdings_.pending.check();
-    }
-
 private:
+    /// One part of the plan, and where it goes.
     struct Target {
         std::size_t part;
         Batch* batch;
-        Draft* draft;
-        std::size_t weight = 0;
+        DirtyChunk* dirty;
+        std::size_t weight = 0;  ///< of the dirty chunk, after this write
     };
 
-    [[nodiscard]] bool is_wave(std::size_t chunks) const {
-        const std::size_t bytes = chunks * chunk_bytes_;
-        return bytes >= (chunks >= Pool::threads() ? 2 : 32) * write_mebibyte;
-    }
-
-    /// How many bytes may wait to be stored. Raw chunks are best stored while the processor's cache still has them. A
-    /// call too large to be left behind only keeps the workers busy, which takes less fresh memory.
-    [[nodiscard]] std::size_t backlog() const {
-        if (layout_.store.is_remote()) return 96 * write_mebibyte;
-        const std::size_t busy = std::min(Pool::threads() * chunk_bytes_ * layout_.slot_count, 128 * write_mebibyte);
-        if (layout_.is_raw()) return std::max(busy, 4 * write_mebibyte);
-        const bool is_large = plan_.parts() > 128 * write_mebibyte / chunk_bytes_;
-        return std::max(busy, (is_large ? 12 : 32) * write_mebibyte);
+    [[nodiscard]] bool fills_wave(std::size_t chunks) const {
+        return chunks * chunk_bytes_ >= (chunks >= Pool::threads() ? usual_wave_bytes : largest_wave_bytes);
     }
 
     void write_wave(std::span<const KeyParts> keys) {
-        std::vector<WriteBack::Held> held;
+        WriteBack::PinnedKeys pinned(write_back_);
+        std::vector<const Batch*> batches;
         std::vector<Target> targets;
         Index elements = 0;
         for (const KeyParts& key : keys) {
-            Batch& batch = *held.emplace_back(holdings_.pending.hold_to_write(key.key))->open;
+            Batch& batch = pinned.pin_to_write(key.key);
+            batches.push_back(&batch);
             for (const std::size_t part : key.parts) {
-                targets.push_back({part, &batch, &draft_of(batch, plan_.chunk(part))});
+                targets.push_back({part, &batch, &find_or_add(batch, plan_.chunk(part))});
                 elements += plan_.selected(part);
             }
         }
         const bool may_split = targets.size() < Pool::threads();
-        const auto fill = [&](std::size_t i) { fill_draft(targets[i], may_split); };
-        if (elements * layout_.element_size() >= write_mebibyte / 2) {
-            Pool::instance().spread(targets.size(), fill);
-        } else {
-            for (std::size_t i = 0; i < targets.size(); ++i) fill(i);
-        }
+        for_each_copy(targets.size(), elements * layout_.element_size(),
+                      [&](std::size_t i) { copy_in(targets[i], may_split); });
         for (const Target& target : targets) count_in_batch(target);
-        for (const WriteBack::Held& pending : held) decide(*pending);
+        for (std::size_t i = 0; i < batches.size(); ++i) decide_if_due(pinned, i, *batches[i]);
+        pinned.release_and_store();
     }
 
-    Draft& draft_of(Batch& batch, const Coordinates& index) const {
-        if (const auto found = batch.drafts.find(IndexView(index)); found != batch.drafts.end()) return found->second;
-        Draft draft{layout_.uninitialised(index), ChangeMask(layout_.elements(index))};
-        return batch.drafts.emplace(index.to_vector(), std::move(draft)).first->second;
+    DirtyChunk& find_or_add(Batch& batch, const Coordinates& index) const {
+        if (const auto found = batch.chunks.find(IndexView(index)); found != batch.chunks.end()) return found->second;
+        DirtyChunk dirty{layout_.uninitialised(index), ChangeMask(layout_.elements(index))};
+        return batch.chunks.emplace(index.to_vector(), std::move(dirty)).first->second;
     }
 
-    void fill_draft(Target& target, bool may_split) const {
-        Draft& draft = *target.draft;
-        const bool is_variable = layout_.metadata.type.is_variable();
-        target.weight = draft.weight;
-        if (target.weight == 0) target.weight = chunk_bytes_ + volume(layout_.chunk_shape) / 8;
+    void copy_in(Target& target, bool may_split) const {
+        DirtyChunk& dirty = *target.dirty;
+        const bool is_variable = layout_.metadata().type.is_variable();
+        const std::size_t mask_bytes = volume(layout_.chunk_shape()) / 8;
+        target.weight = dirty.weight != 0 ? dirty.weight : chunk_bytes_ + mask_bytes;
         plan_.walk(target.part, [&](const Lattice& lattice) {
-            if (is_variable) target.weight -= text_bytes(draft, lattice);
-            copy_side_by_side(lattice, mover_.to_size, may_split,
-                              [&](const Lattice& slice) { copy_to_chunk(slice, draft.chunk.data(), in_, mover_); });
-            draft.changed.mark(lattice);
-            if (is_variable) target.weight += text_bytes(draft, lattice);
+            if (is_variable) target.weight -= text_bytes(dirty, lattice);
+            copy_in_parallel(lattice, mover_.to_size, may_split,
+                             [&](const Lattice& slice) { copy_to_chunk(slice, dirty.chunk.data(), in_, mover_); });
+            dirty.changed.mark(lattice);
+            if (is_variable) target.weight += text_bytes(dirty, lattice);
         });
     }
 
-    static std::size_t text_bytes(const Draft& draft, const Lattice& lattice) {
+    static std::size_t text_bytes(const DirtyChunk& dirty, const Lattice& lattice) {
         std::size_t bytes = 0;
         for_each_row(lattice, [&](Index first, Index, Step step) {
-            for (Index i = 0; i < step.count; ++i) bytes += draft.chunk.values[first + i * step.chunk].size();
+            for (Index i = 0; i < step.count; ++i) bytes += dirty.chunk.values[first + i * step.chunk].size();
         });
         return bytes;
     }
 
     static void count_in_batch(const Target& target) {
-        Draft& draft = *target.draft;
-        target.batch->weight += target.weight - std::exchange(draft.weight, target.weight);
-        if (draft.changed.is_full() && !std::exchange(draft.counted_full, true)) ++target.batch->full_drafts;
+        DirtyChunk& dirty = *target.dirty;
+        target.batch->weight += target.weight - std::exchange(dirty.weight, target.weight);
+        if (dirty.changed.is_full() && !std::exchange(dirty.counted_full, true)) ++target.batch->full_chunks;
     }
 
-    /// A call that touches more than the cache holds keeps its first keys and stores the rest. If it kept the last,
-    /// the next call like it would evict each key just before it needs it.
-    void decide(PendingKey& pending) {
-        if (pending.open->is_whole(layout_)) {
-            holdings_.pending.make_due(pending, plan_.parts() * chunk_bytes_ <= Cache::limit() / 8);
-            return;
+    /// A whole key is due. Of the others, a call that touches more than the cache holds keeps the first and stores the
+    /// rest. If it kept the last, the next call like it would evict each key just before it needs it.
+    void decide_if_due(WriteBack::PinnedKeys& pinned, std::size_t number, const Batch& batch) {
+        if (batch.is_whole(layout_)) {
+            const bool may_be_rewritten = plan_.parts() * chunk_bytes_ <= Cache::limit() / rewritten_share_of_cache;
+            return may_be_rewritten ? pinned.make_due_once(number) : pinned.make_due(number);
         }
-        kept_bytes_ += pending.open->weight;
-        if (kept_bytes_ > WriteBack::gathering_limit()) holdings_.pending.make_due(pending, false);
+        kept_bytes_ += batch.weight;
+        if (kept_bytes_ > WriteBack::open_limit()) pinned.make_due(number);
     }
 
-    Holdings& holdings_;
+    WriteBack& write_back_;
     const Layout& layout_;
     const Plan& plan_;
     const std::byte* in_;
@@ -159,19 +147,20 @@ private:
 
 }  // namespace
 
-void write_selection(Holdings& holdings, const Selection& selection, const std::byte* in, IndexView strides,
+void write_selection(TransferContext& context, const Selection& selection, const std::byte* in, IndexView strides,
                      const Mover& mover) {
-    const Layout& layout = holdings.layout;
-    const Index elements = element_count(selection, layout.grid.size());
-    if (!layout.metadata.type.is_variable() && is_small_hyperslab(selection, elements, mover) &&
-        write_to_drafts(holdings, std::get<Hyperslab>(selection), in, strides, mover)) {
+    const Layout& layout = context.layout();
+    const Index elements = element_count(selection, layout.grid().size());
+    if (!layout.metadata().type.is_variable() && is_small_hyperslab(selection, elements, mover) &&
+        write_to_dirty_chunks(context, std::get<Hyperslab>(selection), in, strides, mover)) {
         return;
     }
-    holdings.pending.check();
-    const auto plan = make_plan(selection, layout.metadata.shape, layout.grid, mover.from_size, strides);
-    Writing writing(holdings, *plan, in, mover);
-    for_each_key_group(layout, *plan, [&](std::span<KeyParts> keys) { writing.write(keys); });
-    writing.finish();
+    context.write_back().check();
+    const auto plan = make_plan(selection, layout.metadata().shape, layout.grid(), mover.from_size, strides);
+    SelectionWriter writer(context, *plan, in, mover);
+    for_each_key_group(layout, *plan, [&](std::span<KeyParts> keys) { writer.write(keys); });
+    WriteBack::wait_for_cache_limit();
+    context.write_back().check();
 }
 
 }  // namespace h5zarr

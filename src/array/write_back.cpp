@@ -1,226 +1,286 @@
 #include "array/write_back.hpp"
 
-#include "array/array.hpp"
-#include "array/pool.hpp"
+#include "array/io_strategy.hpp"
 #include "base/interrupt.hpp"
+#include "base/per_process.hpp"
 
 namespace h5zarr {
+namespace {
+
+DirtyChunk* find_in_batch(const std::unique_ptr<Batch>& batch, IndexView chunk) {
+    if (!batch) return nullptr;
+    const auto found = batch->chunks.find(chunk);
+    return found == batch->chunks.end() ? nullptr : &found->second;
+}
+
+}  // namespace
+
+WriteBack::PinnedKeys::~PinnedKeys() { unpin_all(false); }
+
+void WriteBack::PinnedKeys::pin(PendingKey& pending) {
+    keys_.push_back(&pending);
+    owner_.dequeue(pending);
+    pending.is_pinned = true;
+}
+
+Batch& WriteBack::PinnedKeys::pin_to_write(IndexView key) {
+    const MutexLock lock(cache_mutex());
+    const auto entry = owner_.keys_.try_emplace(ChunkIndex(key.begin(), key.end())).first;
+    PendingKey& pending = entry->second;
+    pending.owner = &owner_;
+    pending.key = entry->first;
+    if (!pending.open) pending.open = std::make_unique<Batch>();
+    pin(pending);
+    return *pending.open;
+}
+
+bool WriteBack::PinnedKeys::pin_to_read(IndexView key) {
+    MutexLock lock(cache_mutex());
+    PendingKey* pending = owner_.find(key);
+    if (pending == nullptr) return false;
+    pin(*pending);
+    lock.unlock();
+    Pool::instance().help_until([&] {
+        const MutexLock again(cache_mutex());
+        return !pending->sealed || pending->has_failed;
+    });
+    return true;
+}
+
+WriteBack::DirtyVersions WriteBack::PinnedKeys::versions_of(IndexView chunk) const {
+    return {find_in_batch(keys_.back()->sealed, chunk), find_in_batch(keys_.back()->open, chunk)};
+}
+
+void WriteBack::PinnedKeys::make_due(std::size_t number) {
+    const MutexLock lock(cache_mutex());
+    keys_[number]->is_due = true;
+}
+
+void WriteBack::PinnedKeys::make_due_once(std::size_t number) {
+    const MutexLock lock(cache_mutex());
+    PendingKey& pending = *keys_[number];
+    if (!std::exchange(owner_.shard_indexes_.history(pending.key).was_stored_whole, true)) pending.is_due = true;
+}
+
+void WriteBack::PinnedKeys::release_and_store() { unpin_all(true); }
+
+void WriteBack::PinnedKeys::unpin_all(bool starts_writes) {
+    if (keys_.empty()) return;
+    const MutexLock lock(cache_mutex());
+    for (PendingKey*& pinned : keys_) {
+        if (pinned == nullptr) continue;  // an earlier call got this far, and ran out of memory
+        PendingKey& pending = *std::exchange(pinned, nullptr);
+        owner_.cache_.remove_dirty(pending.open_bytes);
+        pending.open_bytes = pending.open ? pending.open->weight : 0;
+        owner_.cache_.add_dirty(pending.open_bytes);
+        pending.is_pinned = false;
+        pending.is_due = pending.is_due && starts_writes;
+        owner_.advance(pending);
+    }
+    keys_.clear();
+}
+
+WriteBack::WriteBack(const CommitTarget& target, CacheTable<CleanChunk>& chunks, CacheTable<ShardIndex>& shard_indexes)
+    : queue_(per_process<Queue>()), target_(target), chunks_(chunks), shard_indexes_(shard_indexes) {}
 
 WriteBack::~WriteBack() {
-    std::unique_lock lock(cache_.mutex);
+    MutexLock lock(cache_mutex());
     if (keys_.empty()) return;
     for (auto& [key, pending] : keys_) {
-        leave_gathering(pending);
-        cache_.dirty_bytes -= std::exchange(pending.open_bytes, 0);
+        dequeue(pending);
+        cache_.remove_dirty(std::exchange(pending.open_bytes, 0));
         pending.open.reset();
     }
     lock.unlock();
     wait();
     lock.lock();
-    for (const auto& [key, pending] : keys_) cache_.dirty_bytes -= pending.sealed ? pending.sealed->weight : 0;
+    for (const auto& [key, pending] : keys_) cache_.remove_dirty(pending.sealed ? pending.sealed->weight : 0);
 }
 
-void WriteBack::Release::operator()(PendingKey* pending) const {
-    WriteBack& owner = *pending->owner;
-    const std::lock_guard lock(owner.cache_.mutex);
-    const std::size_t bytes = pending->open ? pending->open->weight : 0;
-    owner.cache_.dirty_bytes += bytes - std::exchange(pending->open_bytes, bytes);
-    pending->held = false;
-    owner.settle(*pending);
-}
-
-WriteBack::Held WriteBack::hold_to_write(IndexView key) {
-    const std::lock_guard lock(cache_.mutex);
-    const auto entry = keys_.try_emplace(ChunkIndex(key.begin(), key.end())).first;
-    PendingKey& pending = entry->second;
-    pending.owner = this;
-    pending.key = entry->first;
-    if (!pending.open) pending.open = std::make_unique<Batch>();
-    leave_gathering(pending);
-    pending.held = true;
-    return Held(&pending);
-}
-
-WriteBack::Held WriteBack::hold_to_read(IndexView key) {
-    std::unique_lock lock(cache_.mutex);
-    PendingKey* pending = find(key);
-    if (pending == nullptr) return nullptr;
-    leave_gathering(*pending);
-    pending->held = true;
-    lock.unlock();
-    Held held(pending);
-    Pool::instance().help_until([&] {
-        const std::lock_guard again(cache_.mutex);
-        return !pending->sealed || pending->failed;
-    });
-    return held;
-}
-
-void WriteBack::make_due(PendingKey& pending, bool unless_lately) {
-    const std::lock_guard lock(cache_.mutex);
-    if (unless_lately && std::exchange(cache_.trace(indexes_.tag(pending.key)).bytes, 1) != 0) return;
-    pending.due = true;
-}
-
-PendingKey* WriteBack::find(IndexView key) {
+WriteBack::PendingKey* WriteBack::find(IndexView key) {
     const auto found = keys_.find(key);
     return found == keys_.end() ? nullptr : &found->second;
 }
 
-void WriteBack::touch(PendingKey& pending) {
-    if (pending.place) cache_.gathering.splice(cache_.gathering.end(), cache_.gathering, *pending.place);
+std::optional<const DirtyChunk*> WriteBack::find_to_read(IndexView chunk) {
+    const PendingKey* pending = find(target_.layout.key_of(chunk));
+    if (pending != nullptr && pending->sealed) return std::nullopt;
+    return pending == nullptr ? nullptr : find_in_batch(pending->open, chunk);
+}
+
+DirtyChunk* WriteBack::find_to_write(IndexView chunk) {
+    PendingKey* pending = find(target_.layout.key_of(chunk));
+    if (pending == nullptr) return nullptr;
+    if (pending->queue_position) queue_.keys.splice(queue_.keys.end(), queue_.keys, *pending->queue_position);
+    return find_in_batch(pending->open, chunk);
 }
 
 bool WriteBack::is_empty() {
-    const std::lock_guard lock(cache_.mutex);
+    const MutexLock lock(cache_mutex());
     return keys_.empty();
 }
 
 std::vector<ChunkIndex> WriteBack::keys() {
-    const std::lock_guard lock(cache_.mutex);
+    const MutexLock lock(cache_mutex());
     std::vector<ChunkIndex> waiting;
     waiting.reserve(keys_.size());
     for (const auto& entry : keys_) waiting.push_back(entry.first);
     return waiting;
 }
 
-void WriteBack::leave_gathering(PendingKey& pending) {
-    if (!pending.place) return;
-    cache_.gathering.erase(*pending.place);
-    cache_.gathering_bytes -= pending.open_bytes;
-    pending.place.reset();
+void WriteBack::dequeue(PendingKey& pending) {
+    if (!pending.queue_position) return;
+    queue_.keys.erase(*pending.queue_position);
+    queue_.bytes -= pending.open_bytes;
+    pending.queue_position.reset();
 }
 
-void WriteBack::settle(PendingKey& pending) {
-    if (pending.held) return;
+void WriteBack::advance(PendingKey& pending) {
+    if (pending.is_pinned) return;
     if (!pending.open) {
         if (!pending.sealed) keys_.erase(keys_.find(pending.key));
-    } else if (pending.due) {
-        leave_gathering(pending);
+    } else if (pending.is_due) {
+        dequeue(pending);
         if (pending.sealed) return;
         pending.sealed = std::move(pending.open);
         pending.open_bytes = 0;
-        pending.due = false;
-        start(pending);
-    } else if (!pending.place) {
-        pending.place = cache_.gathering.insert(cache_.gathering.end(), &pending);
-        cache_.gathering_bytes += pending.open_bytes;
+        pending.is_due = false;
+        start_commit(pending);
+    } else if (!pending.queue_position) {
+        pending.queue_position = queue_.keys.insert(queue_.keys.end(), &pending);
+        queue_.bytes += pending.open_bytes;
     }
 }
 
-void WriteBack::start(PendingKey& pending) {
-    commit(target_, pending.key, *pending.sealed,
-           [this, &pending](std::exception_ptr error) { finish(pending, std::move(error)); });
-    pending.failed = false;
-    ++in_flight_;
-    ++cache_.keys_in_flight;
+void WriteBack::start_commit(PendingKey& pending) {
+    const auto done = [this, &pending](std::exception_ptr error) { finish_commit(pending, std::move(error)); };
+    try {
+        target_.layout.io().start_commit(target_, pending.key, *pending.sealed, done);
+    } catch (const std::bad_alloc&) {
+        return note_failure(pending, std::current_exception());
+    }
+    pending.has_failed = false;
+    ++commits_in_flight_;
+    ++queue_.commits_in_flight;
 }
 
-void WriteBack::finish(PendingKey& pending, std::exception_ptr error) {
-    std::unique_ptr<Batch> stored;
+void WriteBack::finish_commit(PendingKey& pending, std::exception_ptr error) {
+    std::unique_ptr<Batch> stored;  // freed outside the lock
     {
-        const std::lock_guard lock(cache_.mutex);
-        for (const auto& [index, draft] : pending.sealed->drafts) chunks_.erase(index);
-        indexes_.erase(pending.key);
-        --in_flight_;
-        --cache_.keys_in_flight;
+        const MutexLock lock(cache_mutex());
+        for (const auto& [index, dirty] : pending.sealed->chunks) chunks_.erase(index);
+        shard_indexes_.erase(pending.key);
+        --commits_in_flight_;
+        --queue_.commits_in_flight;
         if (error) {
-            pending.failed = true;
-            if (!failure_ || is_interruption(failure_)) failure_ = std::move(error);
+            note_failure(pending, std::move(error));
         } else {
             stored = std::move(pending.sealed);
-            cache_.dirty_bytes -= stored->weight;
-            settle(pending);
+            cache_.remove_dirty(stored->weight);
+            advance(pending);
         }
     }
     stored.reset();
     Pool::instance().notify();
 }
 
-// Ctrl-C ends the uploads of every array, and the call that it was meant for has reported it.
-void WriteBack::retry() {
-    if (!std::exchange(reported_, false) && !is_interruption(failure_)) return;
+void WriteBack::note_failure(PendingKey& pending, std::exception_ptr error) {
+    pending.has_failed = true;
+    if (!failure_ || is_interruption(failure_)) failure_ = std::move(error);
+}
+
+// A failure is retried only once it has been thrown. Ctrl-C is the exception: it ends the uploads of every array, and
+// the call that it interrupted has reported it.
+void WriteBack::retry_failed() {
+    if (!std::exchange(was_failure_thrown_, false) && !is_interruption(failure_)) return;
     failure_ = nullptr;
     for (auto& [key, pending] : keys_) {
-        if (pending.failed) start(pending);
+        if (pending.has_failed) start_commit(pending);
     }
 }
 
 void WriteBack::wait() {
     Pool::instance().help_until([this] {
-        const std::lock_guard lock(cache_.mutex);
-        return in_flight_ == 0;
+        const MutexLock lock(cache_mutex());
+        return commits_in_flight_ == 0;
     });
 }
 
-void WriteBack::report() {
-    const std::lock_guard lock(cache_.mutex);
-    reported_ = failure_ != nullptr;
-    if (reported_) std::rethrow_exception(failure_);
+void WriteBack::throw_failure() {
+    const MutexLock lock(cache_mutex());
+    was_failure_thrown_ = failure_ != nullptr;
+    if (was_failure_thrown_) std::rethrow_exception(failure_);
 }
 
 void WriteBack::check() {
-    std::unique_lock lock(cache_.mutex);
+    MutexLock lock(cache_mutex());
     if (!failure_) return;
-    const bool tries_again = reported_ || is_interruption(failure_);
+    const bool tries_again = was_failure_thrown_ || is_interruption(failure_);
     lock.unlock();
     if (tries_again) {
         wait();
         lock.lock();
-        retry();
+        retry_failed();
         lock.unlock();
         wait();
     }
-    report();
+    throw_failure();
 }
 
 void WriteBack::start_flush() {
-    const std::lock_guard lock(cache_.mutex);
-    retry();
+    const MutexLock lock(cache_mutex());
+    retry_failed();
     for (auto& [key, pending] : keys_) {
         if (!pending.open) continue;
-        pending.due = true;
-        settle(pending);
+        pending.is_due = true;
+        advance(pending);
     }
 }
 
 void WriteBack::flush() {
     start_flush();
     wait();
-    report();
+    throw_failure();
 }
 
-std::size_t WriteBack::gathering_limit() {
-    // What is left over lets the oldest batches be stored while the program goes on.
+std::size_t WriteBack::open_limit() {
+    // The rest of the cache holds the oldest batches while they are stored, so that the program need not wait.
     return Cache::limit() - std::min(Cache::limit() / 8, std::size_t{32} << 20U);
 }
 
-void WriteBack::shed(Cache& cache, std::size_t room) {
-    const std::lock_guard lock(cache.mutex);
-    while (!cache.gathering.empty() && cache.gathering_bytes + room > gathering_limit()) {
-        PendingKey& oldest = *cache.gathering.front();
-        oldest.due = true;
-        oldest.owner->settle(oldest);
+void WriteBack::store_oldest(std::size_t room) {
+    Queue& queue = per_process<Queue>();
+    const MutexLock lock(cache_mutex());
+    while (!queue.keys.empty() && queue.bytes + room > open_limit()) {
+        PendingKey& oldest = *queue.keys.front();
+        oldest.is_due = true;
+        oldest.owner->advance(oldest);
     }
-    cache.evict_clean();
+    Cache::instance().evict_clean();
 }
 
-void store_waiting_chunks() {
-    Cache& cache = Cache::instance();
-    WriteBack::shed(cache, Cache::limit() + 1);
-    Pool::instance().help_until([&] {
-        const std::lock_guard lock(cache.mutex);
-        return cache.keys_in_flight == 0;
+void WriteBack::wait_for_backlog(std::size_t backlog) {
+    Pool::instance().help_until([&, &queue = per_process<Queue>()] {
+        const MutexLock lock(cache_mutex());
+        return queue.commits_in_flight == 0 || Cache::instance().dirty_bytes() - queue.bytes <= backlog;
     });
 }
 
-void WriteBack::drain(Cache& cache, std::size_t backlog, bool to_limit) {
-    shed(cache, 0);
-    Pool::instance().help_until([&] {
-        const std::lock_guard lock(cache.mutex);
-        return cache.keys_in_flight == 0 || (cache.dirty_bytes - cache.gathering_bytes <= backlog &&
-                                             (!to_limit || cache.dirty_bytes <= Cache::limit()));
+void WriteBack::wait_for_cache_limit() {
+    Pool::instance().help_until([&queue = per_process<Queue>()] {
+        const MutexLock lock(cache_mutex());
+        return queue.commits_in_flight == 0 || Cache::instance().dirty_bytes() <= Cache::limit();
     });
 }
+
+void WriteBack::store_all() {
+    store_oldest(Cache::limit() + 1);
+    Pool::instance().help_until([&queue = per_process<Queue>()] {
+        const MutexLock lock(cache_mutex());
+        return queue.commits_in_flight == 0;
+    });
+}
+
+void store_waiting_chunks() { WriteBack::store_all(); }
 
 }  // namespace h5zarr

@@ -9,10 +9,10 @@
 #include <atomic>
 #include <bit>
 #include <cstdlib>
-#include <mutex>
 #include <new>
 #include <vector>
 
+#include "base/mutex.hpp"
 #include "base/per_process.hpp"
 #include "base/resources.hpp"
 
@@ -40,7 +40,7 @@ void prefer_huge_pages([[maybe_unused]] ByteSpan memory) {
 #endif
 }
 
-/// Asks the system once for each mebibyte, so that small blocks pay little for it.
+/// Whether the memory limit leaves room for a block. It asks the system only once for each mebibyte allocated.
 bool may_allocate(std::size_t size) {
     constexpr std::size_t step = std::size_t{1} << 20U;
     static constinit std::atomic<std::size_t> unchecked{0};
@@ -59,8 +59,14 @@ std::byte* allocate_block(std::size_t size) {
         block = mapped;
     }
     if (block == nullptr) throw std::bad_alloc();
-    prepare_to_fill({static_cast<std::byte*>(block), size});
-    return static_cast<std::byte*>(block);
+    // A buffer is about to be filled, so either way saves most of its page faults.
+    const ByteSpan memory(static_cast<std::byte*>(block), size);
+    if (size >= huge_page) {
+        prefer_huge_pages(memory);
+    } else if (size >= smallest_kept) {
+        fault_in(memory);
+    }
+    return memory.data();
 }
 
 void free_block(ByteSpan block) {
@@ -72,7 +78,7 @@ void free_block(ByteSpan block) {
 class SpareBlocks {
 public:
     std::byte* take(std::size_t size) {
-        const std::lock_guard lock(mutex_);
+        const MutexLock lock(mutex_);
         for (std::size_t i = count_; i-- > 0;) {
             if (blocks_[i].size() == size) return remove(i).data();
         }
@@ -80,39 +86,34 @@ public:
     }
 
     void keep(ByteSpan block) {
-        const std::lock_guard lock(mutex_);
+        const MutexLock lock(mutex_);
         while (count_ == blocks_.size() || bytes_ + block.size() > most_kept_bytes) free_block(remove(0));
         blocks_[count_++] = block;
         bytes_ += block.size();
     }
 
     void free_all() {
-        const std::lock_guard lock(mutex_);
+        const MutexLock lock(mutex_);
         while (count_ > 0) free_block(remove(count_ - 1));
     }
 
 private:
-    ByteSpan remove(std::size_t i) {
+    ByteSpan remove(std::size_t i) REQUIRES(mutex_) {
         const ByteSpan block = blocks_[i];
         for (--count_; i < count_; ++i) blocks_[i] = blocks_[i + 1];
         bytes_ -= block.size();
         return block;
     }
 
-    std::mutex mutex_;
-    std::array<ByteSpan, most_kept_blocks> blocks_{};
-    std::size_t count_ = 0;
-    std::size_t bytes_ = 0;
+    Mutex mutex_;
+    std::array<ByteSpan, most_kept_blocks> blocks_ GUARDED_BY(mutex_){};
+    std::size_t count_ GUARDED_BY(mutex_) = 0;
+    std::size_t bytes_ GUARDED_BY(mutex_) = 0;
 };
 
 bool is_kept(std::size_t capacity) { return capacity >= smallest_kept && capacity <= most_kept_bytes; }
 
 }  // namespace
-
-void prepare_to_fill(ByteSpan memory) {
-    if (memory.size() >= huge_page) return prefer_huge_pages(memory);
-    if (memory.size() >= smallest_kept) fault_in(memory);
-}
 
 void fault_in([[maybe_unused]] ByteSpan memory) {
 #ifdef __linux__
@@ -124,7 +125,7 @@ void fault_in([[maybe_unused]] ByteSpan memory) {
 #endif
 }
 
-void stock_buffers(std::span<const std::size_t> sizes, const std::function<bool()>& go_on) {
+void preallocate_buffers(std::span<const std::size_t> sizes, const std::function<bool()>& go_on) {
     std::vector<Buffer> stock;
     std::size_t bytes = 0;
     for (const std::size_t size : sizes) {

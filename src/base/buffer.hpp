@@ -14,15 +14,12 @@ using ByteSpan = std::span<std::byte>;
 inline ByteView bytes_of(std::string_view text) { return std::as_bytes(std::span(text)); }
 inline std::string_view text_of(ByteView bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
 
-/// Saves most page faults of memory that is about to be overwritten: a large block is to get huge pages, and a smaller
-/// one gets its pages at once.
-void prepare_to_fill(ByteSpan memory);
-
 /// Asks for memory's pages in one call, which costs less than a fault for each. It changes no byte.
 void fault_in(ByteSpan memory);
 
-/// Readies memory for buffers of these sizes that are soon to be made, as far as it can be kept and while `go_on`.
-void stock_buffers(std::span<const std::size_t> sizes, const std::function<bool()>& go_on);
+/// Allocates and faults in spare blocks for buffers of these sizes, which are soon to be made. Stops when the spare
+/// blocks reach their limit, or `go_on` returns false.
+void preallocate_buffers(std::span<const std::size_t> sizes, const std::function<bool()>& go_on);
 
 /// Owned bytes that start out uninitialised. Any thread may make or drop one.
 class Buffer {

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "select/turn.hpp"
+#include "select/transpose.hpp"
 #include "select/vectorised.hpp"
 
 namespace h5zarr {
@@ -73,7 +73,7 @@ void copy_row(const Row& row, std::size_t width) {
 }
 
 void copy_from_chunk(const Lattice& lattice, const std::byte* chunk, std::byte* memory, const Mover& mover) {
-    if (is_turned(lattice, mover)) return copy_turned(lattice, chunk, memory, mover);
+    if (is_transposed(lattice, mover)) return copy_transposed(lattice, chunk, memory, mover);
     const std::size_t size = mover.from_size;
     for_each_wide_row(lattice, mover, [=](Index in_chunk, Index in_memory, Step step) {
         return Row{memory + in_memory, step.memory, chunk + in_chunk * size, step.chunk * size, step.count};

@@ -11,16 +11,16 @@
 
 namespace h5zarr::testing {
 
-TEST_CASE("spread runs each task once, also when nested, and rethrows a failure", "[threads]") {
+TEST_CASE("parallel_for runs each task once, also when nested, and rethrows a failure", "[threads]") {
     configure_engine({.threads = 4});
     std::vector<int> runs(400);
     Pool& pool = Pool::instance();
-    pool.spread(20, [&](std::size_t i) { pool.spread(20, [&](std::size_t k) { ++runs[i * 20 + k]; }); });
+    pool.parallel_for(20, [&](std::size_t i) { pool.parallel_for(20, [&](std::size_t k) { ++runs[i * 20 + k]; }); });
     CHECK(runs == std::vector<int>(400, 1));
     const auto failing = [](std::size_t i) {
         if (i == 13) fail(Fault::other, "unlucky");
     };
-    CHECK_THROWS_AS(pool.spread(100, failing), Error);
+    CHECK_THROWS_AS(pool.parallel_for(100, failing), Error);
 }
 
 TEST_CASE("writers of different elements of the same keys lose nothing", "[threads]") {

@@ -10,9 +10,8 @@ namespace h5zarr::testing {
 namespace {
 
 std::size_t cached_bytes() {
-    Cache& cache = Cache::instance();
-    const std::lock_guard lock(cache.mutex);
-    return cache.clean_bytes + cache.dirty_bytes;
+    const MutexLock lock(cache_mutex());
+    return Cache::instance().used_bytes();
 }
 
 }  // namespace
@@ -66,6 +65,17 @@ TEST_CASE("a small read of a shard fetches its index, and near chunks in one ran
     CHECK(rig.store->bytes_read() == 64 * 16 + 4 + 6 * 8192);
     read(array, box({20, 0}, {1, 1}));
     CHECK(rig.store->count(StoreCall::get) == 4);
+}
+
+TEST_CASE("a moved array finds its shards, though it had cached their indexes") {
+    const Rig rig(
+        {.shape = {4096}, .chunk = {1}, .shard = {4096}, .compressed = false, .remote = GENERATE(false, true)});
+    populate(rig);
+    Array array = rig.open();
+    CHECK(read(array, box({0}, {1})) == Values{100});
+    rig.store->rename("a", "b");
+    array.set_path("b");
+    CHECK(read(array, box({9}, {1})) == Values{109});
 }
 
 TEST_CASE("whole keys are put, and others are merged once for each flush") {

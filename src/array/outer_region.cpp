@@ -1,25 +1,25 @@
-#include "array/margin.hpp"
+#include "array/outer_region.hpp"
 
 #include <algorithm>
 #include <cstring>
 
 namespace h5zarr {
 
-bool Margin::contains(IndexView cell, const Shape& edges) const {
+bool OuterRegion::contains(IndexView cell, const Shape& edges) const {
     for (std::size_t d = 0; d < cell.size(); ++d) {
         if (start(d) == 0 || cell[d] > (start(d) - 1) / edges[d]) return true;
     }
     return false;
 }
 
-bool Margin::meets(IndexView cell, const Shape& edges) const {
+bool OuterRegion::meets(IndexView cell, const Shape& edges) const {
     for (std::size_t d = 0; d < cell.size(); ++d) {
         if (cell[d] >= start(d) / edges[d]) return true;
     }
     return false;
 }
 
-void Margin::for_each_box(IndexView chunk, const Shape& edges, LatticeVisitor visit) const {
+void OuterRegion::for_each_box(IndexView chunk, const Shape& edges, LatticeVisitor visit) const {
     const Coordinates strides = packed_strides(edges);
     for (std::size_t d = 0; d < edges.size(); ++d) {
         const Index inside = start(d) - std::min(start(d), chunk[d] * edges[d]);
@@ -41,7 +41,7 @@ bool is_same_run(const Layout& layout, const Chunk& a, const Chunk& b, Index fir
 bool FillTest::is_unwritten(Index first, Index count) {
     if (!chunk_.values.empty()) {
         return std::ranges::all_of(std::span(chunk_.values).subspan(first, count),
-                                   [&](const std::string& value) { return value == layout_.metadata.fill; });
+                                   [&](const std::string& value) { return value == layout_.metadata().fill; });
     }
     // A run that equals itself, shifted by one element, is its first element repeated.
     const std::size_t size = layout_.element_size();

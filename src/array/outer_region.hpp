@@ -6,17 +6,18 @@ namespace h5zarr {
 
 inline constexpr Index unlimited_length = ~Index{0};
 
-/// The elements of an array that lie past one shape, in those dimensions in which another is longer.
-struct Margin {
+/// What growth from `inner` to `outer` adds, or a shrink cuts off: the elements past `inner`, in any dimension in
+/// which `outer` is longer. The region has no end, so it also covers what lies past `outer`.
+struct OuterRegion {
     Shape inner;
     Shape outer;
 
-    /// Where the margin starts in a dimension.
+    /// Where the region starts in a dimension.
     [[nodiscard]] Index start(std::size_t d) const { return inner[d] < outer[d] ? inner[d] : unlimited_length; }
-    /// Whether all, or any, of a cell of a regular grid lies in the margin.
+    /// Whether all, or any, of a cell of a regular grid lies in the region.
     [[nodiscard]] bool contains(IndexView cell, const Shape& edges) const;
     [[nodiscard]] bool meets(IndexView cell, const Shape& edges) const;
-    /// Visits the part of a chunk that lies in the margin, as a box for each dimension. The boxes may overlap.
+    /// Visits the part of a chunk that lies in the region, as a box for each dimension. The boxes may overlap.
     void for_each_box(IndexView chunk, const Shape& edges, LatticeVisitor visit) const;
 };
 

@@ -1,6 +1,6 @@
 // A matrix is transposed in tiles of a few rows, which stay in the processor's cache while each column is copied out.
 // A tile is transposed in squares of one vector a side.
-#include "select/turn.hpp"
+#include "select/transpose.hpp"
 
 #include <algorithm>
 #include <cstdint>
@@ -32,7 +32,7 @@ Vector interleave(Vector a, Vector b, std::index_sequence<lane...> /*lanes*/) {
 
 /// Interleaving the upper half of the rows with the lower, log2(side) times over, transposes a square.
 template <class Element>
-void turn_squares(const Tile tile) {
+void transpose_squares(const Tile tile) {
     using Vector [[gnu::vector_size(vector_bytes)]] = Element;
     constexpr std::size_t side = vector_bytes / sizeof(Element);
     constexpr auto lanes = std::make_index_sequence<side>();
@@ -58,19 +58,19 @@ void turn_squares(const Tile tile) {
 }
 
 /// Copies the whole squares in a tile whose rows are packed, and returns the part that they cover.
-Tile turn_whole_squares(Tile tile, std::size_t width) {
+Tile transpose_whole_squares(Tile tile, std::size_t width) {
     const std::size_t side = vector_bytes / width;
     tile.rows -= tile.rows % side;
     tile.columns -= tile.columns % side;
-    if (width == 1) turn_squares<std::uint8_t>(tile);
-    if (width == 2) turn_squares<std::uint16_t>(tile);
-    if (width == 4) turn_squares<std::uint32_t>(tile);
-    if (width == 8) turn_squares<std::uint64_t>(tile);
+    if (width == 1) transpose_squares<std::uint8_t>(tile);
+    if (width == 2) transpose_squares<std::uint16_t>(tile);
+    if (width == 4) transpose_squares<std::uint32_t>(tile);
+    if (width == 8) transpose_squares<std::uint64_t>(tile);
     return tile;
 }
 
 /// `from_column` is the distance between the elements of a row.
-void turn_tile(const Tile& tile, std::size_t from_column, const Mover& mover) {
+void transpose_tile(const Tile& tile, std::size_t from_column, const Mover& mover) {
     const std::size_t width = mover.to_size;
     // The processor cannot foresee these lines: the tile's own in memory, and the next tile's in the chunk.
     for (std::size_t column = 0; column < tile.columns; ++column) {
@@ -81,7 +81,7 @@ void turn_tile(const Tile& tile, std::size_t from_column, const Mover& mover) {
     for (std::size_t row = tile.rows; row < 2 * tile.rows; ++row) __builtin_prefetch(tile.from + row * tile.from_row);
 
     const bool has_squares = mover.convert == nullptr && from_column == width && 8 % width == 0;
-    const Tile done = has_squares ? turn_whole_squares(tile, width) : Tile{};
+    const Tile done = has_squares ? transpose_whole_squares(tile, width) : Tile{};
     for (std::size_t column = 0; column < tile.columns; ++column) {
         const std::size_t row = column < done.columns ? done.rows : 0;
         if (row == tile.rows) continue;
@@ -92,12 +92,12 @@ void turn_tile(const Tile& tile, std::size_t from_column, const Mover& mover) {
 
 }  // namespace
 
-bool is_turned(const Lattice& lattice, const Mover& mover) {
+bool is_transposed(const Lattice& lattice, const Mover& mover) {
     const std::span<const Step> steps = lattice.steps();
     return steps.size() >= 2 && steps[steps.size() - 2].memory == mover.to_size;
 }
 
-void copy_turned(const Lattice& lattice, const std::byte* chunk, std::byte* memory, const Mover& mover) {
+void copy_transposed(const Lattice& lattice, const std::byte* chunk, std::byte* memory, const Mover& mover) {
     const std::span<const Step> outer = lattice.steps().first(lattice.steps().size() - 1);
     const Step columns = lattice.steps().back();
     const std::size_t size = mover.from_size;
@@ -106,7 +106,7 @@ void copy_turned(const Lattice& lattice, const std::byte* chunk, std::byte* memo
             const Tile tile{memory + in_memory + row * rows.memory,       columns.memory,
                             chunk + (in_chunk + row * rows.chunk) * size, rows.chunk * size,
                             std::min(tile_rows, rows.count - row),        columns.count};
-            turn_tile(tile, columns.chunk * size, mover);
+            transpose_tile(tile, columns.chunk * size, mover);
         }
     });
 }

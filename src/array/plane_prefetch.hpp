@@ -4,15 +4,12 @@
 
 namespace h5zarr {
 
-/// Serves a program that steps along the last dimension, as in `a[:, :, x]`. Each element of such a plane lies in a
-/// line of the processor's cache of its own, which it shares with the next planes. So several planes are gathered in
-/// one pass, each packed, and wait in the cache for their calls.
-class PlaneStack {
+/// Speeds up a program that steps along the last dimension, as in `a[:, :, x]`. Such a plane uses one element of each
+/// cache line that the processor loads, and the next planes use the same lines. So several planes are copied out of
+/// the chunks in one pass, each packed, and are kept in the cache until the program asks for them.
+class PlanePrefetch {
 public:
-    explicit PlaneStack(Holdings& holdings) : holdings_(holdings) {}
-    ~PlaneStack() { clear(); }
-    PlaneStack(const PlaneStack&) = delete;
-    PlaneStack& operator=(const PlaneStack&) = delete;
+    explicit PlanePrefetch(TransferContext& context) : context_(context) {}
 
     /// Reads a hyperslab that is checked and not empty. False if it is no step of such a scan.
     bool read(Hyperslab slab, std::byte* out, IndexView strides, const Mover& mover);
@@ -20,15 +17,18 @@ public:
     void clear();
 
 private:
+    using Planes = std::shared_ptr<const CleanChunk>;
+
     /// Whether a hyperslab is the last one, moved forward along the last dimension as far as that one was.
     bool continues(Hyperslab slab);
-    FetchedPtr gathered_at(Index place);
+    /// Null unless the plane at this index of the last dimension is cached.
+    Planes gathered_at(Index place);
     /// Null where the chunk or the cache has no room for a second plane.
-    FetchedPtr gather(Hyperslab slab);
+    Planes gather(Hyperslab slab);
     void drop_planes();
 
-    Holdings& holdings_;
-    Shelf shelf_{holdings_.cache};
+    TransferContext& context_;
+    CacheTable<CleanChunk> cached_;  ///< has one entry, with all the gathered planes
     std::vector<Span> last_;
     Index step_ = 0;
     Span planes_{.count = 0};  ///< where the gathered ones lie along the last dimension
