@@ -359,3 +359,14 @@ def test_a_copy_that_fails_leaves_nothing(store, native):
         with pytest.raises(RuntimeError, match="virtual"):
             file.copy("g", out)
     assert os.listdir(store) == ["zarr.json"]
+
+
+def test_an_open_dataset_keeps_its_named_type_when_the_types_group_is_deleted(store):
+    with h5py.File(store, "w") as file:
+        file["g/type"] = np.dtype("i2")
+        data = file.create_dataset("a", (2,), file["g/type"])
+        del file["g"]
+        assert data.id.get_type().committed()
+        data[:] = [1, 2]
+    with h5py.File(store) as file:
+        assert list(file["a"]) == [1, 2] and file["a"].id.get_type().committed()
