@@ -156,7 +156,7 @@ void resize_dataset(Handle& dataset, const hsize_t* shape) {
         file.open_array(node).assume_shape(extent.shape);
     }
     if (failure) std::rethrow_exception(failure);
-    // A dimension's name depends on its length.
+    // Dimensions of different lengths cannot share a name, so the names are worked out again at the next flush.
     if (node.note.dataset.dimensions && !node.dataset->has_foreign_names &&
         !std::exchange(node.dataset->has_changed_dimensions, true)) {
         file.unsaved.mark_metadata(node);

@@ -95,9 +95,11 @@ void hide_fill_values(Mirror& mirror) {
             try {
                 hide_fill_value(mirror, *node);
             } catch (const Error& error) {
-                // Without a listing, which chunks are stored is not known. And another writer may have deleted the
-                // array.
-                if (error.fault() != Fault::cannot_list && error.fault() != Fault::not_found) throw;
+                // Without a listing, which chunks are stored is not known.
+                if (error.fault() == Fault::cannot_list) continue;
+                // An array that another writer has deleted, replaced or resized since the flush is theirs now.
+                const std::optional<Document> stored = file.hierarchy->read_fresh(stored_path(*node));
+                if (stored && node->is_stored_as(*stored) && parse_shape(*stored) == node->dataset->extent.shape) throw;
             }
         }
         if (!changed.empty()) file.hierarchy->flush();

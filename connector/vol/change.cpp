@@ -9,7 +9,7 @@
 namespace h5zarr {
 namespace {
 
-/// A link as the mirror has it, but for the node that it leads to.
+/// Reads a new link from the mirror. Its `target` is left null: the address of a hard link's target comes beside it.
 std::pair<Link, haddr_t> link_in_mirror(Mirror& mirror, Node& group, const std::string& name) {
     const Hid id = mirror.open(group);
     H5L_info2_t info{};
@@ -89,7 +89,7 @@ void NewLinkLocation::commit(const std::function<void(const std::optional<Link>&
         try {
             store_path();
         } catch (const std::exception&) {
-            // A group stays if a link in it did.
+            // A group that still holds a link, because the link could not be taken back, stays.
             for (; !made_groups.empty() && made_groups.back()->links().empty(); made_groups.pop_back()) {
                 Node& made = *made_groups.back();
                 made.home() == nullptr ? tree.forget(made) : tree.take_back(made);

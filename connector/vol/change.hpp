@@ -27,7 +27,7 @@ public:
     /// Stores the groups that the mirror made on the way here, and calls `store` with the link that it now has here;
     /// with nothing for an object made with no name. If that throws, those groups are taken back.
     void commit(const std::function<void(const std::optional<Link>&)>& store);
-    /// Removes from the mirror what it made here, as far as that is not stored.
+    /// Removes the new link, and the groups on the way to it, from the mirror, unless they were stored.
     void undo() const;
 
 private:
@@ -35,8 +35,7 @@ private:
 };
 
 /// Creates a group, dataset or named type. `create` makes it with the native connector. In a store, `inspect` may
-/// then load what it needs, and `describe` gives the
-/// document of its node in a store, adding to the fields of a note.
+/// then load what it needs, and `describe` makes its document from the first fields of its note.
 Handle* create_object(void* object, const H5VL_loc_params_t* location, const char* name, NodeKind kind, hid_t lapl,
                       const std::function<void*(const ResolvedLocation&)>& create,
                       const std::function<void(Handle&)>& inspect,

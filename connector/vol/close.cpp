@@ -19,8 +19,8 @@ bool awaits_library_close = false;
 /// The store whose last save is under way. Handles that the save opens and closes must not start another.
 const File* closing_file = nullptr;
 
-/// Whether nothing that could reach the mirror will be left. HDF5 gives the close of an attribute no way into it, so
-/// attributes do not count: one that outlives all else is saved as it is written.
+/// Whether this is the last handle through which the store can be saved. An attribute's close cannot open ids in the
+/// mirror, so attributes do not count: an attribute that outlives every other handle is saved each time it is written.
 bool is_last(const Handle& handle) {
     const File& file = *handle.file;
     if (handle.type != H5I_FILE || file.handles.object_count() == 1) return file.handles.object_count() == 1;
@@ -63,7 +63,7 @@ void before_close(Handle& handle) {
     node.open_handles = 0;
     const bool is_released = !file.is_parallel() && attempt([&] { file.tree.release(node); });
     node.open_handles = 1;
-    // A team keeps it until the file closes; after a failure, the next flush deletes it.
+    // The object stays in the mirror: under MPI until the file closes, and after a failure until the next flush.
     if (!is_released) check(H5Oincr_refcount(Mirror(handle).open(node)));
 }
 

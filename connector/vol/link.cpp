@@ -166,7 +166,7 @@ herr_t iterate_links(const ResolvedLocation& at, H5VL_link_specific_args_t args,
     return native().link_cls.specific(at.raw, &at.where, &args, dxpl, nullptr);
 }
 
-// There is nothing for the mirror to refuse, and it could not take a deletion back, so here the store goes first.
+// A delete changes the store first and the mirror second, since the mirror refuses none and could not take one back.
 void delete_link(void* object, const H5VL_loc_params_t* location, H5VL_link_specific_args_t* args, hid_t dxpl) {
     std::optional<ResolvedLocation> at;
     const auto prepare = [&] {

@@ -20,3 +20,26 @@ def store(tmp_path):
 def native(tmp_path):
     """The path of an ordinary HDF5 file that does not exist yet."""
     return str(tmp_path / "test.h5")
+
+
+@pytest.fixture(params=["disk", "s3"])
+def shared(request, store, monkeypatch):
+    """The name of a store that several processes may write: on disk, and on S3."""
+    if request.param == "disk":
+        return store
+    s3 = request.getfixturevalue("s3")
+    for name, value in s3.env.items():
+        monkeypatch.setenv(name, value)
+    return s3.url()
+
+
+@pytest.fixture
+def host(serve, tmp_path):
+    """A static host of the folder that holds `store`."""
+    return serve(tmp_path)
+
+
+@pytest.fixture
+def url(host):
+    """The URL of `store` on that host."""
+    return f"{host.url}/test.zarr"

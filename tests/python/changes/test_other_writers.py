@@ -16,16 +16,6 @@ from support import open_file, run_python
 LAYOUTS = ["", "format=2", "shard=64 compress=zstd"]
 
 
-@pytest.fixture(params=["disk", "s3"])
-def shared(request, store, monkeypatch):
-    if request.param == "disk":
-        return store
-    s3 = request.getfixturevalue("s3")
-    for name, value in s3.env.items():
-        monkeypatch.setenv(name, value)
-    return s3.url()
-
-
 def elsewhere(name, source):
     """Runs a statement on the store, as `file`, in a process that is no fork of this one."""
     return run_python(f"import h5py, os, sys\nwith h5py.File(sys.argv[1], 'r+') as file:\n    {source}", name)

@@ -9,16 +9,6 @@ from support import open_file
 WRITERS = range(4)
 
 
-@pytest.fixture(params=["disk", "s3"])
-def shared(request, store, monkeypatch):
-    if request.param == "disk":
-        return store
-    s3 = request.getfixturevalue("s3")
-    for name, value in s3.env.items():
-        monkeypatch.setenv(name, value)
-    return s3.url()
-
-
 @pytest.mark.parametrize(
     ("options", "chunks"), [("compress=zstd", (8, 12)), ("format=2", (8, 12)), ("shard=1MiB", (2, 3))]
 )

@@ -22,16 +22,6 @@ def version(request):
     return request.param
 
 
-@pytest.fixture
-def host(serve, tmp_path):
-    return serve(tmp_path)
-
-
-@pytest.fixture
-def url(host):
-    return f"{host.url}/test.zarr"
-
-
 def strip_groups(store, version, groups):
     zarr.create_array(store, name="plate/A/0", data=VALUES, zarr_format=version)
     for group in groups:

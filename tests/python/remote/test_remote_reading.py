@@ -18,17 +18,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::zarr.errors.ZarrUserWarning")
 VALUES = sample("i4", (40, 30))
 
 
-@pytest.fixture
-def host(serve, tmp_path):
-    """A static host of the folder that holds `store`."""
-    return serve(tmp_path)
-
-
-@pytest.fixture
-def url(host):
-    return f"{host.url}/test.zarr"
-
-
 def write_tree(name, options=""):
     with open_file(name, "w", options) as file:
         for path in ["a", "g/b", "g/h/c", "g/odd name?#%+=é"]:

@@ -21,16 +21,6 @@ from support import open_file, run_python
 VALUE = random.Random(0).randbytes(300_000)
 
 
-@pytest.fixture
-def host(serve, tmp_path):
-    return serve(tmp_path)
-
-
-@pytest.fixture
-def url(host):
-    return f"{host.url}/test.zarr"
-
-
 def odd_ranges(request, suffix=206, total=True, head=True):
     wanted = request.headers.get("range", "")
     if request.method == "HEAD" and not head:
