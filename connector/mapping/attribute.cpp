@@ -87,8 +87,8 @@ bool is_variable_string(const TypeDescription& type) {
     return string != nullptr && string->size == StringType::variable;
 }
 
-/// Whether a program has set an attribute to just what another tool's JSON showed it. h5py does not keep the padding
-/// or character set of a string that it writes back.
+/// Whether a program has written back, unchanged, the attribute that it was shown for another tool's JSON. h5py does
+/// not keep the padding or character set of a string that it writes back.
 bool is_written_back(const Attribute& attribute, const Attribute& shown) {
     return attribute.named_type.empty() && !attribute.extent.is_null && attribute.extent.shape == shown.extent.shape &&
            (attribute.type == shown.type || (is_variable_string(attribute.type) && is_variable_string(shown.type))) &&

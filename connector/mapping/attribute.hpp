@@ -27,7 +27,7 @@ struct AttributeOwner {
     const ArrayMetadata* array = nullptr;  ///< null for a group or named type
     bool is_foreign = false;               ///< another tool wrote the array, or its `_FillValue`
     bool is_netcdf = false;                ///< netCDF's single numbers are lists of one, which Zarr shows bare
-    bool is_scale = false;                 ///< a dimension scale's NAME is bookkeeping too
+    bool is_scale = false;                 ///< it is a dimension scale, whose NAME Zarr readers do not see
 };
 
 /// Whether an attribute only ties dimensions to their scales and labels, or is netCDF's bookkeeping.

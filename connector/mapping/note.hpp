@@ -21,7 +21,8 @@
 
 namespace h5zarr {
 
-/// A field without which some nodes make no sense. If it is malformed, the cause is kept for whoever needs its value.
+/// A field that some kinds of node cannot be loaded without. If it is malformed, the cause is kept for whoever needs
+/// its value.
 template <class Value>
 class RequiredField {
 public:
@@ -45,7 +46,7 @@ private:
     std::exception_ptr cause_;
 };
 
-/// Of the link at which a node or a link record is stored.
+/// Describes the link at which a node or a link record is stored.
 struct LinkFields {
     std::optional<std::string> name{};  ///< only where it differs from the key
     std::optional<std::int64_t> order{};
@@ -53,7 +54,7 @@ struct LinkFields {
     bool operator==(const LinkFields&) const = default;
 };
 
-/// Where a link leads that has no node stored at it.
+/// The target of a link at which no node is stored.
 struct LinkRecord {
     H5L_type_t type = H5L_TYPE_HARD;
     std::string value{};   ///< of any but a hard link, as H5Lget_val gives it

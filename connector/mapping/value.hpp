@@ -26,7 +26,8 @@ Json nest(const Shape& shape, const std::function<Json(Index)>& element);
 /// The reverse. Throws unless the lists have that shape.
 void unnest(const Json& lists, const Shape& shape, const std::function<void(Index, const Json&)>& element);
 
-/// Translates references, which mean something only in one open file. `size` tells their style.
+/// Translates references, which mean something only in one open file. `size` tells which of HDF5's three reference
+/// types is meant.
 class ReferenceCodec {
 public:
     virtual ~ReferenceCodec() = default;

@@ -20,7 +20,7 @@ auto with_wrapping(const Wrapping& wrapping, const Call& call) {
 }
 
 void* wrap_for_library(void* raw, H5I_type_t type, void* context) noexcept {
-    // A file's id is found again by the program, whichever of our calls first made HDF5 register it.
+    // A file gets a full handle even in a plain context, since HDF5 later gives the same id to the program.
     const bool is_plain =
         forced_wrapping != nullptr ? forced_wrapping == &plain_context : context == &plain_context && type != H5I_FILE;
     try {
@@ -59,7 +59,7 @@ Handle::~Handle() {
 }
 
 Handle* handle_of(hid_t id) {
-    // HDF5 hands out only the native object, which it asks us for.
+    // H5VLobject returns only the native object. It gets that from our callback, which sets `last_unwrapped`.
     last_unwrapped = nullptr;
     check(H5VLobject(id));
     return last_unwrapped;

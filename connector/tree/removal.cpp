@@ -97,13 +97,13 @@ void Tree::evict(Node& node) {
 /// Moves a group's open members out of the way, and deletes the rest. On a remote store, moving the group first would
 /// copy all of it.
 void Tree::evict_around_open_members(Node& group) {
-    // A member's old group can only come back to life through a further hard link.
-    const bool may_revive = any_within(group, [](const Node& below) { return below.links_in_.size() > 1; });
+    // A moved member needs a record at its old link only if its group may survive, through another hard link.
+    const bool may_survive = any_within(group, [](const Node& below) { return below.links_in_.size() > 1; });
     bool has_begun = false;
     try {
         rescue_below(group, [&](Node& below) {
             if (!must_outlive(below, group)) return false;
-            move_home(below, nullptr, may_revive);
+            move_home(below, nullptr, may_survive);
             return has_begun = true;
         });
         evict(group);

@@ -255,7 +255,7 @@ void Tree::take_back(Node& group) {
         write_note(made.attributes, group.note);
         writer_->take_back(stored_path(group), made);
     }
-    if (group.home_->order) group.home_->parent->note.next_order = *group.home_->order;
+    if (group.home_->order) group.home_->parent->note.next_order = group.home_->order;
     record_member_change(*group.home_, false, false);
     forget(group);
 }
