@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "base/error.hpp"
 #include "format/nodes.hpp"
@@ -10,8 +11,6 @@ namespace h5zarr {
 namespace {
 
 constexpr const char* pending_member = "_hdf5_pending";
-
-Json empty_v3_consolidated() { return {{"kind", "inline"}, {"must_understand", false}, {"metadata", Json::object()}}; }
 
 /// The entries below a path. They lie side by side, since '0' follows '/'.
 template <class Entries>
@@ -23,20 +22,11 @@ auto entries_below(Entries& entries, const std::string& path) {
 }  // namespace
 
 std::optional<Consolidated> Consolidated::in(Json stored, int format, bool create) {
-    if (format == 3 && !stored.is_object()) return std::nullopt;
+    if (create) ZarrFormat::of(format).start_consolidated(stored);
     Consolidated found(std::move(stored), format);
-    if (create && found.body().is_null()) {
-        found.body() =
-            format == 3 ? empty_v3_consolidated() : Json{{"zarr_consolidated_format", 1}, {"metadata", Json::object()}};
-    }
-    const Json& kind = member(found.body(), "kind");
+    const Json& kind = member(std::as_const(found).body(), "kind");
     if (!found.entries().is_object() || !(kind.is_null() || kind == "inline")) return std::nullopt;
     return found;
-}
-
-bool Consolidated::contains(const std::string& path) const {
-    if (format_ == 3) return entries().contains(path);
-    return entries().contains(join_key(path, v2_array_key)) || entries().contains(join_key(path, v2_group_key));
 }
 
 bool Consolidated::covers(const std::string& group) const {
@@ -45,20 +35,17 @@ bool Consolidated::covers(const std::string& group) const {
 }
 
 std::optional<Document> Consolidated::read(const std::string& path) const {
-    if (!contains(path)) return !path.empty() && covers(path) ? std::optional(group_document(format_)) : std::nullopt;
-    const std::string where = concat("the consolidated metadata of '/", path, "'");
-    if (format_ == 3) return v3_document(where, member(entries(), path));
-    const bool is_array = entries().contains(join_key(path, v2_array_key));
-    return v2_document(where, is_array, member(entries(), join_key(path, is_array ? v2_array_key : v2_group_key)),
-                       member(entries(), join_key(path, v2_attributes_key)));
+    if (!contains(path))
+        return !path.empty() && covers(path) ? std::optional(group_document(format_->number)) : std::nullopt;
+    return format_->read_entry(entries(), path, concat("the consolidated metadata of '/", path, "'"));
 }
 
 std::vector<std::string> Consolidated::members(const std::string& path) const {
     std::set<std::string> names;
     const std::size_t start = path.empty() ? 0 : path.size() + 1;
     for (const auto& entry : entries_below(entries().get_ref<const Json::object_t&>(), path)) {
-        const std::size_t slash = entry.first.find('/', start);
-        if (format_ == 3 || slash != std::string::npos) names.insert(entry.first.substr(start, slash - start));
+        const std::string_view node = format_->path_of_entry(entry.first);
+        if (node.size() > start) names.emplace(node.substr(start, node.find('/', start) - start));
     }
     for (const char* unsafe : {"", ".", ".."}) names.erase(unsafe);
     return {names.begin(), names.end()};
@@ -66,24 +53,14 @@ std::vector<std::string> Consolidated::members(const std::string& path) const {
 
 bool Consolidated::put(const std::string& path, const Document& document) {
     if (const std::string group = parent_of(path); !group.empty() && !contains(group)) return false;
-    if (format_ == 3 && path.empty()) return false;
+    if (path.empty() && !format_->consolidates_own_group) return false;
     const Lookup listed = try_lookup([&] { return read(path); });
     if (contains(path) && listed.document && listed.document->is_array == document.is_array &&
-        same_json(listed.document->metadata, document.metadata) &&
-        same_json(listed.document->attributes, document.attributes)) {
+        same_document(*listed.document, document)) {
         return false;
     }
     if (document.is_array) erase_tree(path);
-    Json& list = body()["metadata"];
-    if (format_ == 3) {
-        Json& entry = list[path] = v3_stored(document);
-        // Without this, zarr-python would list an empty group in the store.
-        if (!document.is_array) entry[v3_consolidated_member] = empty_v3_consolidated();
-    } else {
-        list.erase(join_key(path, v2_array_key));
-        list[join_key(path, document_key(document))] = document.metadata;
-        list[join_key(path, v2_attributes_key)] = document.attributes;
-    }
+    format_->put_entry(body()["metadata"], path, document);
     return true;
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "format/document.hpp"
+#include "format/zarr_format.hpp"
 
 namespace h5zarr {
 
@@ -15,12 +15,10 @@ public:
     /// Takes the JSON stored at the group's key. Nothing where that holds no consolidated metadata that we know,
     /// unless `create` says to start it.
     static std::optional<Consolidated> in(Json stored, int format, bool create = false);
-    /// The key, in a group's folder.
-    static const char* key_name(int format) { return format == 3 ? v3_key : v2_consolidated_key; }
 
     [[nodiscard]] const Json& stored() const { return stored_; }
 
-    [[nodiscard]] bool contains(const std::string& path) const;
+    [[nodiscard]] bool contains(const std::string& path) const { return format_->has_entry(entries(), path); }
     /// Whether it describes a group, and so its members.
     [[nodiscard]] bool covers(const std::string& group) const;
     /// Throws where the node's entry is damaged. A path with no entry, but with entries below it, is a group.
@@ -36,14 +34,14 @@ public:
     bool set_pending(const std::string& path, bool is_pending);
 
 private:
-    Consolidated(Json stored, int format) : stored_(std::move(stored)), format_(format) {}
+    Consolidated(Json stored, int format) : stored_(std::move(stored)), format_(&ZarrFormat::of(format)) {}
 
-    [[nodiscard]] const Json& body() const { return format_ == 3 ? member(stored_, v3_consolidated_member) : stored_; }
-    Json& body() { return format_ == 3 ? stored_[v3_consolidated_member] : stored_; }
+    [[nodiscard]] const Json& body() const { return format_->consolidated_in(stored_); }
+    Json& body() { return format_->consolidated_in(stored_); }
     [[nodiscard]] const Json& entries() const { return member(body(), "metadata"); }
 
     Json stored_;
-    int format_;
+    const ZarrFormat* format_;
 };
 
 }  // namespace h5zarr

@@ -31,14 +31,14 @@ Result unless_unreadable(const Read& read, Result fallback) {
 
 }  // namespace
 
-void Consolidator::touch(const std::string& path, bool is_old_group) {
-    const std::scoped_lock lock(mutex_);
-    touched_.insert(path);
-    if (is_old_group) touched_groups_.insert(path);
+void Consolidator::mark_changed(const std::string& path, bool is_old_group) {
+    const MutexLock lock(mutex_);
+    changed_.insert(path);
+    if (is_old_group) changed_groups_.insert(path);
 }
 
-void Consolidator::note_new_group(const std::string& path) {
-    const std::scoped_lock lock(mutex_);
+void Consolidator::record_new_group(const std::string& path) {
+    const MutexLock lock(mutex_);
     cache_[path].reset();
     is_new_store_ |= path.empty();
 }
@@ -46,24 +46,24 @@ void Consolidator::note_new_group(const std::string& path) {
 const Consolidated* Consolidator::cached(const std::string& group) {
     auto found = cache_.find(group);
     if (found == cache_.end()) {
-        const std::string key = join_key(group, Consolidated::key_name(nodes_.format()));
+        const std::string key = join_key(group, nodes_.format().consolidated_key);
         Json stored = unless_unreadable([&] { return fetch_one(nodes_.store(), key).json(); }, Json());
-        found = cache_.emplace(group, Consolidated::in(std::move(stored), nodes_.format())).first;
+        found = cache_.emplace(group, Consolidated::in(std::move(stored), nodes_.format().number)).first;
     }
     const std::optional<Consolidated>& consolidated = found->second;
     return consolidated ? &*consolidated : nullptr;
 }
 
 bool Consolidator::lists(const std::string& path) {
-    const std::scoped_lock lock(mutex_);
-    return std::ranges::any_of(groups_above(path), [&](const std::string& group) {
+    const MutexLock lock(mutex_);
+    return std::ranges::any_of(groups_above(path), [&](const std::string& group) REQUIRES(mutex_) {
         const Consolidated* consolidated = cached(group);
         return consolidated != nullptr && consolidated->contains(relative_to(path, group));
     });
 }
 
 std::optional<std::vector<std::string>> Consolidator::members(const std::string& path) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::string group = path;
     while (cached(group) == nullptr) {
         if (group.empty()) return std::nullopt;
@@ -75,7 +75,7 @@ std::optional<std::vector<std::string>> Consolidator::members(const std::string&
     const auto consider = [&](const std::string& node) {
         if (!node.empty() && parent_of(node) == path) names.insert(relative_to(node, path));
     };
-    for (const std::string& node : touched_) consider(node);
+    for (const std::string& node : changed_) consider(node);
     for (const std::string& node : consolidated.pending()) consider(join_key(group, node));
     return std::vector(names.begin(), names.end());
 }
@@ -84,17 +84,12 @@ std::optional<std::vector<std::string>> Consolidator::members(const std::string&
 std::vector<std::string> Consolidator::consolidated_among(const std::set<std::string>& groups) const {
     std::vector<std::string> keys;
     keys.reserve(groups.size());
-    for (const std::string& group : groups) keys.push_back(join_key(group, Consolidated::key_name(nodes_.format())));
-    const bool by_head = nodes_.format() == 3 && !nodes_.store().is_remote();
-    const std::vector<FetchedKey> fetched = by_head ? std::vector<FetchedKey>() : fetch_all(nodes_.store(), keys);
+    for (const std::string& group : groups) keys.push_back(join_key(group, nodes_.format().consolidated_key));
+    const std::unique_ptr<DocumentBatch> batch = nodes_.access().fetch(nodes_.store(), std::move(keys));
     std::vector<std::string> found;
     std::size_t i = 0;
     for (const std::string& group : groups) {
-        const auto probe = [&] {
-            if (nodes_.format() == 2) return fetched[i].exists();
-            const Json stored = by_head ? fetch_v3_head(nodes_.store(), keys[i]) : fetched[i].json();
-            return member(stored, v3_consolidated_member).is_object();
-        };
+        const auto probe = [&] { return nodes_.format().has_consolidated(*batch, i); };
         if (unless_unreadable(probe, false)) found.push_back(group);
         ++i;
     }
@@ -102,12 +97,12 @@ std::vector<std::string> Consolidator::consolidated_among(const std::set<std::st
 }
 
 bool Consolidator::rewrite(const std::string& group, bool create, const std::function<bool(Consolidated&)>& change) {
-    const std::string key = join_key(group, Consolidated::key_name(nodes_.format()));
+    const std::string key = join_key(group, nodes_.format().consolidated_key);
     bool changed = false;
     cache_.erase(group);
     nodes_.store().update(key, [&](const std::optional<Buffer>& current) -> std::optional<Buffer> {
         Json stored = current ? unless_unreadable([&] { return parse_stored(key, current->view()); }, Json()) : Json();
-        std::optional<Consolidated> consolidated = Consolidated::in(std::move(stored), nodes_.format(), create);
+        std::optional<Consolidated> consolidated = Consolidated::in(std::move(stored), nodes_.format().number, create);
         changed = consolidated && (change(*consolidated) || create);
         return changed ? std::optional(stored_bytes(consolidated->stored())) : std::nullopt;
     });
@@ -115,9 +110,9 @@ bool Consolidator::rewrite(const std::string& group, bool create, const std::fun
 }
 
 void Consolidator::withdraw(const std::string& path, bool is_pending) {
-    const std::scoped_lock lock(mutex_);
-    touched_.insert(path);
-    touched_trees_.insert(path);
+    const MutexLock lock(mutex_);
+    changed_.insert(path);
+    changed_trees_.insert(path);
     cache_.erase(path);
     cache_.erase(cache_.lower_bound(path + '/'), cache_.lower_bound(path + '0'));  // '0' follows '/'
     for (const std::string& group : consolidated_among(groups_above(path))) {
@@ -129,15 +124,15 @@ void Consolidator::withdraw(const std::string& path, bool is_pending) {
 }
 
 void Consolidator::mark_pending(const std::set<std::string>& paths) {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::map<std::string, std::vector<std::string>> listed;
     for (const std::string& path : paths) {
         for (const std::string& group : groups_above(path)) {
             const Consolidated* consolidated = cached(group);
             if (consolidated == nullptr || !consolidated->contains(relative_to(path, group))) continue;
             listed[group].push_back(relative_to(path, group));
-            touched_.insert(path);
-            touched_trees_.insert(path);
+            changed_.insert(path);
+            changed_trees_.insert(path);
         }
     }
     for (const auto& entry : listed) {
@@ -149,7 +144,7 @@ void Consolidator::mark_pending(const std::set<std::string>& paths) {
     }
 }
 
-/// On a host that cannot list, the members of a store that we have just made are all among the touched paths.
+/// On a host that cannot list, the members of a store that we have just made are all among the changed paths.
 std::vector<std::string> Consolidator::listed_members(const std::string& group) const {
     try {
         return nodes_.members(group);
@@ -173,7 +168,7 @@ Consolidator::Documents Consolidator::gather(const std::set<std::string>& paths,
             };
             if (!unless_unreadable(check, false)) continue;
             std::optional<Document>& document = documents[level[i]] = std::move(lookups[i].document);
-            if (!document && nodes_.holds_nodes(level[i])) document = group_document(nodes_.format());
+            if (!document && nodes_.holds_nodes(level[i])) document = group_document(nodes_.format().number);
             const auto is_tree = [&](const std::string& path) { return trees.contains(path); };
             if (!document || document->is_array) continue;
             if (!is_tree(level[i]) && std::ranges::none_of(groups_above(level[i]), is_tree)) continue;
@@ -186,8 +181,8 @@ Consolidator::Documents Consolidator::gather(const std::set<std::string>& paths,
     return documents;
 }
 
-/// Documents cannot be read under the lock, so another writer may merge a newer one just before we merge ours.
-/// Hence each merge is followed by another look, until one changes nothing.
+/// Documents cannot be read inside Store::update, so another writer may merge a newer one just before we merge ours.
+/// Hence the documents are read and merged again, until a merge changes nothing.
 void Consolidator::merge_into(const std::string& group, bool create) {
     constexpr int most_rounds = 16;
     std::set<std::string> paths;
@@ -195,14 +190,14 @@ void Consolidator::merge_into(const std::string& group, bool create) {
     const auto include = [&](std::string path) {
         while (is_within(path, group) && paths.insert(path).second && !path.empty()) path = parent_of(path);
     };
-    for (const std::string& path : touched_) include(path);
-    std::ranges::copy_if(touched_trees_, std::inserter(trees, trees.end()),
+    for (const std::string& path : changed_) include(path);
+    std::ranges::copy_if(changed_trees_, std::inserter(trees, trees.end()),
                          [&](const std::string& tree) { return is_within(tree, group) && tree != group; });
     if (create) trees.insert(group);
 
     for (int round = 0; round < most_rounds; ++round) {
         for (const std::string& tree : trees) include(tree);
-        if (nodes_.format() == 3 && !create) paths.erase(group);  // it has no entry of its own
+        if (!nodes_.format().consolidates_own_group && !create) paths.erase(group);
         const Documents documents = gather(paths, trees);
         std::vector<std::string> pending;
         const bool changed = rewrite(group, create && round == 0, [&](Consolidated& consolidated) {
@@ -221,21 +216,20 @@ void Consolidator::merge_into(const std::string& group, bool create) {
 }
 
 void Consolidator::flush() {
-    const std::scoped_lock lock(mutex_);
+    const MutexLock lock(mutex_);
     std::set<std::string> groups;
-    for (const std::string& path : touched_) {
+    for (const std::string& path : changed_) {
         if (!groups.contains(parent_of(path))) groups.merge(groups_above(path));
     }
-    // A v2 group's consolidated metadata holds its own attributes.
-    if (nodes_.format() == 2) groups.insert(touched_groups_.begin(), touched_groups_.end());
+    if (nodes_.format().consolidates_own_group) groups.insert(changed_groups_.begin(), changed_groups_.end());
     if (create_) groups.insert("");
     const std::vector<std::string> consolidated = consolidated_among(groups);
     for (const std::string& group : consolidated) merge_into(group, false);
     if (create_ && (consolidated.empty() || !consolidated.front().empty())) merge_into("", true);
     create_ = false;
-    touched_.clear();
-    touched_groups_.clear();
-    touched_trees_.clear();
+    changed_.clear();
+    changed_groups_.clear();
+    changed_trees_.clear();
 }
 
 }  // namespace h5zarr

@@ -2,12 +2,12 @@
 
 #include <functional>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
+#include "base/mutex.hpp"
 #include "format/consolidated.hpp"
 #include "format/nodes.hpp"
 
@@ -25,9 +25,9 @@ public:
 
     /// Records that a node's entries must be compared with its documents. A group that was there before may
     /// have consolidated metadata of its own.
-    void touch(const std::string& path, bool is_old_group = false);
+    void mark_changed(const std::string& path, bool is_old_group = false);
     /// Records a group that we have just made, so that it is not asked for consolidated metadata.
-    void note_new_group(const std::string& path);
+    void record_new_group(const std::string& path);
 
     /// Takes a node, with all below it, out of the consolidated metadata above. If `is_pending`, our readers are
     /// told to look in the store until the next flush by any writer. Our next flush enters whatever is there by then.
@@ -36,7 +36,7 @@ public:
     void mark_pending(const std::set<std::string>& paths);
     /// Whether consolidated metadata, as first seen, has a node at this path.
     bool lists(const std::string& path);
-    /// A group's members by the nearest consolidated metadata, and those touched since; nothing if there is none.
+    /// A group's members by the nearest consolidated metadata, and those changed since; nothing if there is none.
     std::optional<std::vector<std::string>> members(const std::string& path);
 
     void flush();
@@ -44,21 +44,25 @@ public:
 private:
     using Documents = std::map<std::string, std::optional<Document>>;
 
-    const Consolidated* cached(const std::string& group);
+    const Consolidated* cached(const std::string& group) REQUIRES(mutex_);
     [[nodiscard]] std::vector<std::string> consolidated_among(const std::set<std::string>& groups) const;
-    bool rewrite(const std::string& group, bool create, const std::function<bool(Consolidated&)>& change);
-    [[nodiscard]] std::vector<std::string> listed_members(const std::string& group) const;
-    [[nodiscard]] Documents gather(const std::set<std::string>& paths, const std::set<std::string>& trees) const;
-    void merge_into(const std::string& group, bool create);
+    bool rewrite(const std::string& group, bool create, const std::function<bool(Consolidated&)>& change)
+        REQUIRES(mutex_);
+    [[nodiscard]] std::vector<std::string> listed_members(const std::string& group) const REQUIRES(mutex_);
+    [[nodiscard]] Documents gather(const std::set<std::string>& paths, const std::set<std::string>& trees) const
+        REQUIRES(mutex_);
+    void merge_into(const std::string& group, bool create) REQUIRES(mutex_);
 
     const Nodes& nodes_;
-    bool create_;
-    bool is_new_store_ = false;
-    std::mutex mutex_;
-    std::set<std::string> touched_;
-    std::set<std::string> touched_groups_;
-    std::set<std::string> touched_trees_;
-    std::map<std::string, std::optional<Consolidated>> cache_;
+    Mutex mutex_;
+    bool create_ GUARDED_BY(mutex_);
+    bool is_new_store_ GUARDED_BY(mutex_) = false;
+    /// What the next flush compares with the store: nodes, groups that may have consolidated metadata of their own, and
+    /// nodes with all below them.
+    std::set<std::string> changed_ GUARDED_BY(mutex_);
+    std::set<std::string> changed_groups_ GUARDED_BY(mutex_);
+    std::set<std::string> changed_trees_ GUARDED_BY(mutex_);
+    std::map<std::string, std::optional<Consolidated>> cache_ GUARDED_BY(mutex_);
 };
 
 }  // namespace h5zarr

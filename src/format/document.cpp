@@ -78,7 +78,7 @@ void refuse_required_extensions(const Json& metadata) {
     constexpr std::array<std::string_view, 4> known{"chunk_grid", "chunk_key_encoding", "data_type", "fill_value"};
     for (const auto& [key, value] : metadata.items()) {
         if (std::ranges::find(known, key) != known.end()) continue;
-        // Writers also leave plain notes here, which are no extensions: those have no name.
+        // Writers also leave plain objects here, which are no extensions: those have no name.
         const Json& must = member(value, "must_understand");
         if (must == true || (must.is_null() && value.contains("name"))) {
             fail(Fault::unsupported, "the extension '", key, "' is not supported");

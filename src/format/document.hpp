@@ -40,6 +40,9 @@ Json v3_stored(Document document);
 
 /// Equal as stored: NaN equals NaN, and 1 is not 1.0.
 bool same_json(const Json& a, const Json& b);
+inline bool same_document(const Document& a, const Document& b) {
+    return same_json(a.metadata, b.metadata) && same_json(a.attributes, b.attributes);
+}
 
 /// Throws Fault::unsupported where v3 metadata has an extension that a reader must understand.
 void refuse_required_extensions(const Json& metadata);

@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "base/error.hpp"
-#include "format/fetch.hpp"
 #include "store/open.hpp"
 #include "store/url.hpp"
 
@@ -27,16 +26,6 @@ std::string step_up(std::string& location) {
     return url.scheme == "s3" ? last_name_of(path) : percent_decode(last_name_of(path));
 }
 
-/// Whether a store's root is a group, and whether it has consolidated metadata.
-std::pair<bool, bool> inspect_root(Store& store, int format) {
-    if (format == 2) {
-        const std::vector<FetchedKey> keys = fetch_all(store, {v2_group_key, v2_consolidated_key});
-        return {keys[0].exists(), keys[1].exists()};
-    }
-    const Json root = fetch_v3_head(store, v3_key);
-    return {member(root, "node_type") == "group", member(root, v3_consolidated_member).is_object()};
-}
-
 }  // namespace
 
 std::unique_ptr<EnclosingStore> EnclosingStore::of(const std::string& location, int format, const Options& options) {
@@ -49,7 +38,7 @@ std::unique_ptr<EnclosingStore> EnclosingStore::of(const std::string& location, 
         path = join_key(name, path);
         const std::shared_ptr<Store> store = open_store(above, unlogged);
         try {
-            const auto [is_group, is_consolidated] = inspect_root(*store, format);
+            const auto [is_group, is_consolidated] = ZarrFormat::of(format).inspect_root(*store);
             if (!is_group) break;
             if (is_consolidated) std::tie(outermost, inner_root) = std::pair(store, path);
         } catch (const Error& error) {

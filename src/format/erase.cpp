@@ -7,13 +7,14 @@
 
 #include "base/error.hpp"
 #include "format/document.hpp"
+#include "format/store_access.hpp"
 #include "store/keys.hpp"
 
 namespace h5zarr {
 namespace {
 
 constexpr std::array<std::string_view, 3> node_documents{v3_key, v2_array_key, v2_group_key};
-/// What goes with those. NCZarr's were keys of their own until netCDF 4.8.
+/// The other metadata of a node. NCZarr's were keys of their own until netCDF 4.8.
 constexpr std::array<std::string_view, 6> side_documents{v2_consolidated_key, v2_attributes_key, ".nczarr",
                                                          ".nczgroup",         ".nczarray",       ".nczattr"};
 
@@ -60,7 +61,7 @@ struct ChunkNames {
 };
 
 /// Null where a document is damaged.
-Json json_if_sound(const FetchedKey& document) {
+Json json_unless_damaged(const FetchedKey& document) {
     try {
         return document.json();
     } catch (const Error& error) {
@@ -99,12 +100,13 @@ std::optional<ChunkNames> chunk_names_of(std::string_view name, const Json& docu
 /// Tells Zarr's keys from strays. Every path in it is relative to the folder that is sorted.
 class KeySorter {
 public:
-    KeySorter(Store& store, const std::string& folder, std::vector<Entry> entries) : entries_(std::move(entries)) {
+    KeySorter(ReadableStore& store, const std::string& folder, std::vector<Entry> entries)
+        : entries_(std::move(entries)) {
         read_documents(store, folder);
         // Chunks that have lost their document are known by their names, but only in a folder that holds nothing else.
         std::vector<std::pair<const Entry*, std::string_view>> orphans;
         for (const Entry& entry : entries_) {
-            if (is_zarrs(entry)) continue;
+            if (belongs_to_zarr(entry)) continue;
             if (const auto array = former_array_of(entry.name)) {
                 orphans.emplace_back(&entry, *array);
             } else {
@@ -127,7 +129,7 @@ public:
 
 private:
     /// A link to a node's folder is a member, so documents are looked for behind links too.
-    void read_documents(Store& store, const std::string& folder) {
+    void read_documents(ReadableStore& store, const std::string& folder) {
         std::vector<std::string> keys;
         for (const Entry& entry : entries_) {
             const std::string_view name = last_name_view(entry.name);
@@ -153,7 +155,7 @@ private:
 
     void add_document(const std::string& key, const FetchedKey& document) {
         if (!document.value && (!document.error || links_.contains(parent_view(key)))) return;
-        const Json object = json_if_sound(document);
+        const Json object = json_unless_damaged(document);
         if (authorship_of(document, object) == Authorship::foreign) {
             foreign_documents_.insert(key);
             return;
@@ -162,7 +164,7 @@ private:
         if (const auto names = chunk_names_of(last_name_view(key), object)) arrays.push_back(*names);
     }
 
-    [[nodiscard]] bool is_zarrs(const Entry& entry) const {
+    [[nodiscard]] bool belongs_to_zarr(const Entry& entry) const {
         const std::string_view key = entry.name;
         if (is_among(node_documents, last_name_view(key))) return !foreign_documents_.contains(entry.name);
         if (is_among(side_documents, last_name_view(key)) || is_temporary_key(key) || nodes_.contains(key)) return true;
@@ -241,7 +243,7 @@ bool is_zarr_document(const Json& object) {
            (member(object, "shape").is_array() && (object.contains("chunks") || object.contains("chunk_grid")));
 }
 
-Authorship authorship_of(const FetchedKey& document) { return authorship_of(document, json_if_sound(document)); }
+Authorship authorship_of(const FetchedKey& document) { return authorship_of(document, json_unless_damaged(document)); }
 
 std::optional<ErasePlan> ErasePlan::of(Store& store, const std::string& folder) {
     std::optional<std::vector<Entry>> entries = entries_if_listed(store, folder);
@@ -290,12 +292,14 @@ void erase_node(Store& store, const std::string& path) {
     const std::optional<ErasePlan> plan = ErasePlan::of(store, path);
     if (!plan || !plan->stray) return store.erase_folder(path);
     // Without its document, a folder with nodes below it would still be a group.
-    if (plan->own_documents.empty() || (plan->has_members && !store.is_remote())) fail_for_stray(path, *plan->stray);
+    // A store that promises to delete a group in one step cannot do so around a stray.
+    const bool must_be_one_step = plan->has_members && StoreAccess::of(store).erases_folders_atomically;
+    if (plan->own_documents.empty() || must_be_one_step) fail_for_stray(path, *plan->stray);
     if (plan->is_array) store.erase(plan->own_documents);
     try {
         plan->erase_contents(store);
     } catch (const Error& error) {
-        if (plan->is_array) return;  // it is deleted, and its chunks only take room
+        if (plan->is_array) return;  // the array is deleted, and its chunks only take space
         fail(plan->has_members ? Fault::partial : error.fault(), error.what());
     }
     if (!plan->is_array) store.erase(plan->own_documents);

@@ -1,6 +1,6 @@
-// Deleting Zarr's keys, and no other file. People keep notes in a store's folders, so a delete first sorts all that it
-// would remove. Zarr's are documents, the chunks that an array's document describes, and tools' temporary names.
-// Anything else is a *stray*, and stays where it is.
+// Deleting Zarr's keys, and no other file. Users keep their own files in a store's folders, so a delete first sorts all
+// that it would remove. Zarr's are documents, the chunks that an array's document describes, and tools' temporary
+// names. Anything else is a *stray*, and stays where it is.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,7 @@
 
 namespace h5zarr {
 
-/// Whose a file is that has the name of a node's document.
+/// Who wrote a file that has the name of a node's document.
 enum class Authorship : std::uint8_t {
     zarr,     ///< also where it is blank or cut short, as a power loss leaves it
     unclear,  ///< it is no JSON object, or an empty one
@@ -27,7 +27,7 @@ Authorship authorship_of(const FetchedKey& document);
 /// A copy of a root array's document. It tells which keys are chunks while a truncation has yet to delete them.
 inline constexpr const char* former_array_key = "_h5zarr_former_array";
 
-/// The keys of Zarr's in a folder, in the order in which they can go: an array's document before its chunks, and a
+/// Zarr's keys in a folder, in the order in which they can be deleted: an array's document before its chunks, and a
 /// group's after its members.
 struct ErasePlan {
     /// Changes nothing. Throws where one of those keys is write-protected. Nothing on a host that cannot list.
@@ -41,7 +41,7 @@ struct ErasePlan {
     std::vector<std::string> keys;
     std::vector<std::string> group_documents;  ///< the deepest first
     std::vector<std::string> own_documents;    ///< the folder's own
-    std::optional<std::string> stray;          ///< one of them
+    std::optional<std::string> stray;          ///< the key of one stray, if there is any
     bool is_array = false;
     bool has_members = false;
 };

@@ -1,13 +1,20 @@
 #include "format/fetch.hpp"
 
 #include <condition_variable>
-#include <mutex>
 
 #include "base/error.hpp"
+#include "base/mutex.hpp"
 #include "format/document.hpp"
 
 namespace h5zarr {
 namespace {
+
+/// A v3 document is read in ever longer heads, until one holds all that is needed. zarr-python and h5zarr write a
+/// group's attributes before its consolidated metadata, so the first head is enough for a store of any size, where
+/// parsing all takes about 10 us for each node. The first covers nearly every other document whole. Any longer one is
+/// read at most about twice over, which does not show beside parsing it.
+constexpr std::uint64_t first_head_bytes = std::uint64_t{64} << 10U;
+constexpr std::uint64_t head_growth = 16;
 
 /// The group whose document begins with `head`; null unless its attributes lie before its consolidated metadata.
 Json group_before_consolidated(std::string_view head) {
@@ -36,17 +43,28 @@ bool FetchedKey::exists() const {
 
 Json FetchedKey::json() const { return exists() && value ? parse_stored(key, value->bytes.view()) : Json(); }
 
+bool FetchedKey::failed_with(Fault fault) const {
+    try {
+        if (error) std::rethrow_exception(error);
+    } catch (const Error& failure) {
+        return failure.fault() == fault;
+    }
+    return false;
+}
+
 std::vector<FetchedKey> fetch_all(ReadableStore& store, std::vector<std::string> keys) {
     std::vector<FetchedKey> results(keys.size());
-    std::mutex mutex;
-    std::condition_variable arrived;
-    std::size_t waiting = keys.size();
+    struct {
+        Mutex mutex;
+        std::condition_variable arrived;
+        std::size_t count GUARDED_BY(mutex) = 0;
+    } answers;
     for (std::size_t i = 0; i < keys.size(); ++i) {
         const auto done = [&, i](std::optional<Value> value, std::exception_ptr error) {
-            const std::scoped_lock lock(mutex);
+            const MutexLock lock(answers.mutex);
             results[i].value = std::move(value);
             results[i].error = std::move(error);
-            if (--waiting == 0) arrived.notify_one();
+            if (++answers.count == results.size()) answers.arrived.notify_one();
         };
         results[i].key = std::move(keys[i]);
         try {
@@ -55,8 +73,8 @@ std::vector<FetchedKey> fetch_all(ReadableStore& store, std::vector<std::string>
             done(std::nullopt, std::current_exception());
         }
     }
-    std::unique_lock lock(mutex);
-    arrived.wait(lock, [&] { return waiting == 0; });
+    MutexLock lock(answers.mutex);
+    while (answers.count < results.size()) answers.arrived.wait(lock);
     return results;
 }
 
@@ -65,7 +83,7 @@ FetchedKey fetch_one(ReadableStore& store, const std::string& key) {
 }
 
 Json fetch_v3_head(ReadableStore& store, const std::string& key, Version* version) {
-    for (std::uint64_t length = std::uint64_t{64} << 10U; length < max_document_bytes; length *= 16) {
+    for (std::uint64_t length = first_head_bytes; length < max_document_bytes; length *= head_growth) {
         const std::optional<Value> head = store.get({.key = key, .range = {.length = length}});
         if (!head) return nullptr;
         if (version != nullptr) *version = head->version;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/json.hpp"
 #include "store/store.hpp"
 
@@ -20,6 +21,7 @@ struct FetchedKey {
     /// Both throw the failure, if there was one. The JSON is null where the key is absent.
     [[nodiscard]] bool exists() const;
     [[nodiscard]] Json json() const;
+    [[nodiscard]] bool failed_with(Fault fault) const;
 };
 
 /// Fetches keys side by side.

@@ -15,7 +15,7 @@
 
 namespace h5zarr {
 
-/// Another path at which the name of a new node may be taken.
+/// A second path at which another writer may take the name of a new node, as a link's record does.
 struct Rival {
     std::string path;
     /// Whether the document that is found there does hold the name.
@@ -25,8 +25,8 @@ struct Rival {
 /// The nodes of one store, by path ("" is the root). It hides the difference between v2 and v3, and keeps
 /// consolidated metadata true. Any thread may call.
 ///
-/// `add`, `reshape`, `erase` and `move` each have one deciding write, and say what happened: one that returns is in
-/// the store, and one that throws has changed nothing. The exception is Fault::partial, where the answer to that write
+/// `add`, `reshape`, `erase` and `move` each take effect by one deciding write. If the call returns, the change is in
+/// the store; if it throws, nothing has changed. The exception is Fault::partial, where the answer to that write
 /// was lost and could not be read back, or a remote group stopped between members. What is left to tidy after the
 /// deciding write is tried again by `flush`.
 class Hierarchy {
@@ -55,12 +55,12 @@ public:
     /// These two read several side by side.
     std::vector<Lookup> read_all(std::span<const std::string> paths);
     std::vector<Lookup> read_all_fresh(std::span<const std::string> paths);
-    /// A plain group's document if a folder that has none holds nodes. It is stored once the group changes.
+    /// An empty group's document, if a folder has no document but holds nodes. It is stored once the group changes.
     std::optional<Document> read_implicit_group(const std::string& path);
-    /// Looks again where `read` found no node: for one that consolidated metadata lacks, or for such a group.
-    /// Once it has found the first kind, every document is read from its own keys.
+    /// Looks again where `read` found no node: for one that consolidated metadata lacks, or for an implicit group.
+    /// Once consolidated metadata has proved stale, every document is read from its own keys.
     Lookup find_unlisted(const std::string& path);
-    /// Takes a folder for such a group, on a host that cannot list it.
+    /// Takes a folder for an implicit group, on a host that cannot list it.
     void assume_implicit_group(const std::string& path);
     /// The names that may be members of a group, sorted. Throws Fault::cannot_list where neither the host nor
     /// consolidated metadata tells.
@@ -70,8 +70,8 @@ public:
     /// Whether a node's entry in the root's consolidated metadata is now other than `read` gives.
     bool has_newer_entry(const std::string& path);
 
-    /// Adds a node to a group that exists; false if its name is taken. The name is claimed by the write, and the rival
-    /// is looked for afterwards. A new array never shows the chunks that a killed delete left there.
+    /// Adds a node to a group that exists; false if its name is taken. The name is claimed by the write, and `rival`
+    /// is checked afterwards. A new array never shows the chunks that a killed delete left there.
     bool add(const std::string& path, const Document& document, const std::optional<Rival>& rival = std::nullopt);
     /// Edits a node's current document, losing no other writer's change. `edit` may be called more than once.
     /// Throws Fault::not_found where the node is gone.

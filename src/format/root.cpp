@@ -10,32 +10,23 @@
 namespace h5zarr {
 namespace {
 
-bool has_fault(const std::exception_ptr& failure, Fault fault) {
-    try {
-        if (failure) std::rethrow_exception(failure);
-    } catch (const Error& error) {
-        return error.fault() == fault;
-    }
-    return false;
-}
-
 std::optional<Consolidated> whole_consolidated(Json stored, int format) {
     std::optional<Consolidated> found = Consolidated::in(std::move(stored), format);
     return found && found->pending().empty() ? std::move(found) : std::nullopt;
 }
 
 /// The root by v2's consolidated metadata alone, unless that is absent or of no use.
-std::optional<Root> root_in_v2_consolidated(const FetchedKey& fetched) {
+std::optional<Root> root_in_v2_consolidated(DocumentBatch& batch, std::size_t index) {
     std::optional<Consolidated> consolidated;
     Lookup root = try_lookup([&] {
-        consolidated = whole_consolidated(fetched.json(), 2);
+        consolidated = whole_consolidated(batch.json(index), 2);
         return consolidated ? consolidated->read("") : std::nullopt;
     });
     return root.document ? std::optional(Root{std::move(*root.document), std::move(consolidated)}) : std::nullopt;
 }
 
 /// What is in the root's folder; nothing on a host that cannot list.
-std::optional<std::vector<Entry>> list_root(Store& store) {
+std::optional<std::vector<Entry>> list_root(ReadableStore& store) {
     try {
         return store.list("");
     } catch (const Error& error) {
@@ -49,13 +40,13 @@ std::optional<std::vector<Entry>> list_root(Store& store) {
 }
 
 /// The documents that make the root's folder a store, damaged or not: v3's first.
-std::vector<FetchedKey> root_documents(Store& store, const std::optional<std::vector<Entry>>& entries) {
+std::vector<FetchedKey> root_documents(ReadableStore& store, const std::optional<std::vector<Entry>>& entries) {
     std::vector<FetchedKey> documents;
     for (const char* key : {v3_key, v2_array_key, v2_group_key}) {
         const auto is_key = [&](const Entry& entry) { return !entry.is_folder && entry.name == key; };
         if (entries ? std::ranges::none_of(*entries, is_key) : !documents.empty()) continue;
         FetchedKey fetched = std::move(fetch_all(store, {key}).front());
-        if (has_fault(fetched.error, Fault::damaged) || fetched.exists()) documents.push_back(std::move(fetched));
+        if (fetched.failed_with(Fault::damaged) || fetched.exists()) documents.push_back(std::move(fetched));
     }
     return documents;
 }
@@ -78,7 +69,7 @@ std::optional<ErasePlan> plan_for_store(Store& store, const std::vector<FetchedK
 
 void erase_key(Store& store, const std::string& key) { store.erase({&key, 1}); }
 
-/// Leaves only the document of an empty group, whose key it returns. What describes chunks goes before them.
+/// Leaves only the document of an empty group, whose key it returns. Documents are deleted before their chunks.
 std::string empty_store(Store& store, const FetchedKey& old_root, const ErasePlan& plan) {
     const Document group = group_document(old_root.key == v3_key ? 3 : 2);
     std::string kept = document_key(group);
@@ -98,16 +89,14 @@ std::string empty_store(Store& store, const FetchedKey& old_root, const ErasePla
 
 }  // namespace
 
-Root find_root(Store& store, bool want_consolidated) {
-    std::vector<FetchedKey> probes;
-    if (store.is_remote()) {
-        probes = fetch_all(store, want_consolidated ? std::vector<std::string>{v3_key, v2_consolidated_key}
-                                                    : std::vector<std::string>{v3_key});
-    }
+Root find_root(ReadableStore& store, bool want_consolidated) {
+    std::vector<std::string> keys{v3_key};
+    if (want_consolidated) keys.emplace_back(v2_consolidated_key);
+    const std::unique_ptr<DocumentBatch> batch = StoreAccess::of(store).fetch(store, std::move(keys));
     // A host may deny a key that it lacks. That is the failure only if no other document is found.
-    const bool is_denied = !probes.empty() && has_fault(probes[0].error, Fault::denied);
-    if (!is_denied) {
-        Json stored = probes.empty() ? fetch_v3_head(store, v3_key) : probes[0].json();
+    const std::exception_ptr denial = batch->ambiguous_denial(0);
+    if (!denial) {
+        Json stored = batch->json(0);
         if (!stored.is_null()) {
             if (!stored.empty() && !is_zarr_document(stored)) fail_as_foreign(Fault::unsupported, v3_key);
             Json holder = {{v3_consolidated_member, std::move(stored[v3_consolidated_member])}};
@@ -115,21 +104,22 @@ Root find_root(Store& store, bool want_consolidated) {
                     want_consolidated ? whole_consolidated(std::move(holder), 3) : std::nullopt};
         }
     }
-    if (probes.size() == 2) {
-        if (std::optional<Root> root = root_in_v2_consolidated(probes[1])) return std::move(*root);
+    if (want_consolidated) {
+        if (std::optional<Root> root = root_in_v2_consolidated(*batch, 1)) return std::move(*root);
     }
-    Lookup root = try_lookup([&] { return Nodes(store, 2).read(""); });
+    Lookup root = try_lookup([&] { return NodeReader(store, 2).read(""); });
     if (root.document && !root.document->metadata.empty() && !is_zarr_document(root.document->metadata)) {
         fail_as_foreign(Fault::unsupported, document_key(*root.document));
     }
     if (root.document) return {std::move(*root.document), std::nullopt};
-    if (is_denied || root.error) std::rethrow_exception(is_denied ? probes[0].error : root.error);
+    if (denial || root.error) std::rethrow_exception(denial ? denial : root.error);
     fail(Fault::not_found, "there is no Zarr store here: it has no ", v3_key, ", ", v2_group_key, " or ", v2_array_key);
 }
 
 void create_root(Store& store, const Document& root, bool replace) {
     const std::string key = document_key(root);
-    const Buffer bytes = stored_bytes(root.format == 3 ? v3_stored(root) : root.metadata);
+    const ZarrFormat& format = ZarrFormat::of(root.format);
+    const Buffer bytes = stored_bytes(format.stored_json(root));
     const std::optional<std::vector<Entry>> entries = list_root(store);
     const std::vector<FetchedKey> documents = root_documents(store, entries);
     if (documents.empty() && entries && !entries->empty()) {
@@ -144,16 +134,14 @@ void create_root(Store& store, const Document& root, bool replace) {
         if (!documents.empty()) store.erase_folder("");
         if (!store.put_new(key, bytes.view()) && !replace) fail(Fault::exists, "the store exists already");
     }
-    // Unlike a member's, these go last: alone, they would make a folder that is neither a store nor empty.
-    if (root.format == 2) store.put_new(v2_attributes_key, stored_bytes(root.attributes).view());
+    format.finish_root(store, root);
 }
 
 void erase_store(Store& store) {
     const std::vector<FetchedKey> documents = root_documents(store, list_root(store));
     if (documents.empty()) fail(Fault::not_found, "the folder is no Zarr store, or has no document of its own");
     const std::optional<ErasePlan> plan = plan_for_store(store, documents, Fault::not_found);
-    // A local folder with no stray goes in one step.
-    if (plan && (plan->stray || store.is_remote())) {
+    if (plan && (plan->stray || !StoreAccess::of(store).erases_folders_atomically)) {
         const std::string kept = empty_store(store, documents.front(), *plan);
         if (plan->stray) return erase_key(store, kept);
     }

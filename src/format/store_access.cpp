@@ -1,0 +1,98 @@
+#include "format/store_access.hpp"
+
+#include "base/error.hpp"
+#include "format/document.hpp"
+#include "format/fetch.hpp"
+#include "store/keys.hpp"
+
+namespace h5zarr {
+namespace {
+
+class LocalBatch final : public DocumentBatch {
+public:
+    LocalBatch(ReadableStore& store, std::vector<std::string> keys)
+        : store_(store), keys_(std::move(keys)), versions_(keys_.size()) {}
+
+    bool exists(std::size_t index) override { return fetch_one(store_, keys_[index]).exists(); }
+
+    Json json(std::size_t index) override {
+        if (last_name_view(keys_[index]) == v3_key) return fetch_v3_head(store_, keys_[index], &versions_[index]);
+        const FetchedKey fetched = fetch_one(store_, keys_[index]);
+        if (fetched.value) versions_[index] = fetched.value->version;
+        return fetched.json();
+    }
+
+    [[nodiscard]] Version version(std::size_t index) const override { return versions_[index]; }
+    [[nodiscard]] std::exception_ptr ambiguous_denial(std::size_t /*index*/) const override { return nullptr; }
+
+private:
+    ReadableStore& store_;
+    std::vector<std::string> keys_;
+    std::vector<Version> versions_;
+};
+
+class RemoteBatch final : public DocumentBatch {
+public:
+    explicit RemoteBatch(std::vector<FetchedKey> fetched) : fetched_(std::move(fetched)) {}
+
+    bool exists(std::size_t index) override { return fetched_[index].exists(); }
+    Json json(std::size_t index) override { return fetched_[index].json(); }
+    [[nodiscard]] Version version(std::size_t /*index*/) const override { return {}; }
+    [[nodiscard]] std::exception_ptr ambiguous_denial(std::size_t index) const override {
+        return fetched_[index].failed_with(Fault::denied) ? fetched_[index].error : nullptr;
+    }
+
+private:
+    std::vector<FetchedKey> fetched_;
+};
+
+class LocalAccess final : public StoreAccess {
+public:
+    constexpr LocalAccess()
+        : StoreAccess({.reads_consolidated = false,
+                       .holds_folders = true,
+                       .erases_folders_atomically = true,
+                       .longest_write_gap = std::chrono::milliseconds(200)}) {}
+
+    [[nodiscard]] std::unique_ptr<DocumentBatch> fetch(ReadableStore& store,
+                                                       std::vector<std::string> keys) const override {
+        return std::make_unique<LocalBatch>(store, std::move(keys));
+    }
+    [[nodiscard]] std::optional<Version> cheap_version(ReadableStore& store, const std::string& key) const override {
+        return store.version(key);
+    }
+    /// A local move is one rename.
+    [[nodiscard]] bool is_being_moved(Store& /*store*/, const std::string& /*folder*/) const override { return false; }
+};
+
+class RemoteAccess final : public StoreAccess {
+public:
+    constexpr RemoteAccess()
+        : StoreAccess({.reads_consolidated = true,
+                       .holds_folders = false,
+                       .erases_folders_atomically = false,
+                       .longest_write_gap = std::chrono::milliseconds(1000)}) {}
+
+    [[nodiscard]] std::unique_ptr<DocumentBatch> fetch(ReadableStore& store,
+                                                       std::vector<std::string> keys) const override {
+        return std::make_unique<RemoteBatch>(fetch_all(store, std::move(keys)));
+    }
+    [[nodiscard]] std::optional<Version> cheap_version(ReadableStore& /*store*/,
+                                                       const std::string& /*key*/) const override {
+        return std::nullopt;
+    }
+    [[nodiscard]] bool is_being_moved(Store& store, const std::string& folder) const override {
+        return store.lease_holders(join_key(folder, moving_lease)).live;
+    }
+};
+
+}  // namespace
+
+const StoreAccess& StoreAccess::of(const ReadableStore& store) {
+    static constexpr LocalAccess local_access;
+    static constexpr RemoteAccess remote_access;
+    if (store.is_remote()) return remote_access;
+    return local_access;
+}
+
+}  // namespace h5zarr
