@@ -27,7 +27,7 @@ struct Stage {
     void require_elements() const;
 };
 
-/// Where a step puts what it decodes: the caller's memory, or a buffer of its own.
+/// Where a step puts what it decodes: the caller's memory, or a buffer of its own. "Room" is writable memory in either.
 class Output {
 public:
     Output(const Stage& stage, ByteSpan target) : stage_(stage), target_(target) {}

@@ -15,7 +15,7 @@
 namespace h5zarr {
 namespace {
 
-using Spelled = std::optional<std::string>;  ///< an element's bytes, or nothing where a value spells none
+using ParsedFill = std::optional<std::string>;  ///< an element's bytes, or nothing where a value spells none
 
 std::byte* element_data(std::string& element) { return reinterpret_cast<std::byte*>(element.data()); }
 
@@ -29,7 +29,7 @@ std::optional<double> named_real(std::string name) {
     return std::nullopt;
 }
 
-Spelled read_number_fill(const DataType& type, const Json& value) {
+ParsedFill read_number_fill(const DataType& type, const Json& value) {
     std::string element(type.size, '\0');
     std::byte* to = element_data(element);
     const std::string text = value.is_string() ? value.get<std::string>() : "";
@@ -53,37 +53,37 @@ Spelled read_number_fill(const DataType& type, const Json& value) {
                                                number.is_number_unsigned() ? Wide{number.get<std::uint64_t>()}
                                                                            : Wide{number.get<std::int64_t>()});
     }
-    return fits ? Spelled(element) : std::nullopt;
+    return fits ? ParsedFill(element) : std::nullopt;
 }
 
-Spelled read_bytes_fill(const DataType& type, const Json& value) {
+ParsedFill read_bytes_fill(const DataType& type, const Json& value) {
     if (value.is_string()) {
         try {
             return from_base64(value.get_ref<const std::string&>());
         } catch (const Error&) {
             // NCZarr and early zarr-python write a string's fill value as it is.
-            return type.kind == Kind::fixed_bytes ? Spelled(value.get<std::string>()) : std::nullopt;
+            return type.kind == Kind::fixed_bytes ? ParsedFill(value.get<std::string>()) : std::nullopt;
         }
     }
     if (!value.is_array()) return std::nullopt;
     std::string bytes;
     for (const Json& item : value) {
-        const Spelled byte = read_number_fill(DataType{}, item);
+        const ParsedFill byte = read_number_fill(DataType{}, item);
         if (!byte) return std::nullopt;
         bytes += *byte;
     }
     return bytes;
 }
 
-Spelled read_fill(const DataType& type, const Json& value);
+ParsedFill read_fill(const DataType& type, const Json& value);
 
-Spelled read_fields_fill(const DataType& type, const Json& value) {
+ParsedFill read_fields_fill(const DataType& type, const Json& value) {
     constexpr std::size_t max_implied_bytes = 64 << 10;
     std::string element;
     std::size_t spelled = 0;
     std::size_t offset = 0;
     for (const Field& field : type.fields) {
-        Spelled part = read_fill(field.type, member(value, field.name));
+        ParsedFill part = read_fill(field.type, member(value, field.name));
         if (!part) return std::nullopt;
         part->erase(part->find_last_not_of('\0') + 1);
         spelled += part->size();
@@ -101,7 +101,7 @@ Spelled read_fields_fill(const DataType& type, const Json& value) {
 }
 
 /// The zeros at the end of an element of fixed size may be missing, or too many.
-Spelled read_fill(const DataType& type, const Json& value) {
+ParsedFill read_fill(const DataType& type, const Json& value) {
     // Some releases of netCDF wrote a list of one value. For bytes, a list of numbers is the value itself.
     if (value.is_array() && value.size() == 1 && (value[0].is_string() || type.kind <= Kind::timedelta)) {
         return read_fill(type, value[0]);
@@ -111,9 +111,9 @@ Spelled read_fill(const DataType& type, const Json& value) {
     if (is_integer(type) || type.kind == Kind::real) return read_number_fill(type, value);
     if (type.kind == Kind::complex) {
         const bool is_pair = value.is_array() && value.size() == 2;
-        const Spelled real = read_number_fill(component_of(type), is_pair ? value[0] : value);
-        const Spelled imaginary = read_number_fill(component_of(type), is_pair ? value[1] : Json(0));
-        return real && imaginary ? Spelled(*real + *imaginary) : std::nullopt;
+        const ParsedFill real = read_number_fill(component_of(type), is_pair ? value[0] : value);
+        const ParsedFill imaginary = read_number_fill(component_of(type), is_pair ? value[1] : Json(0));
+        return real && imaginary ? ParsedFill(*real + *imaginary) : std::nullopt;
     }
     std::string element;
     if (type.kind == Kind::text) return value.is_string() ? value.get<std::string>() : read_bytes_fill(type, value);
@@ -126,7 +126,7 @@ Spelled read_fill(const DataType& type, const Json& value) {
     } else if (type.kind == Kind::structure && value.is_object()) {
         return read_fields_fill(type, value);
     } else {
-        Spelled bytes = read_bytes_fill(type, value);
+        ParsedFill bytes = read_bytes_fill(type, value);
         if (!bytes || type.is_variable()) return bytes;
         element = std::move(*bytes);
     }
@@ -166,7 +166,7 @@ const std::byte* zero_element(std::size_t size) {
 }
 
 std::string fill_from_json(const DataType& type, const Json& value, int /*format*/) {
-    Spelled element = read_fill(type, value);
+    ParsedFill element = read_fill(type, value);
     if (!element) {
         fail(Fault::damaged, "the fill value ", excerpt(value), " does not fit the data type ",
              excerpt(numpy_type_to_json(type)));

@@ -199,6 +199,8 @@ void Consolidator::merge_into(const std::string& group, bool create) {
         for (const std::string& tree : trees) include(tree);
         if (!nodes_.format().consolidates_own_group && !create) paths.erase(group);
         const Documents documents = gather(paths, trees);
+        // The next round must see that a node which was found by listing has gone since.
+        for (const auto& entry : documents) paths.insert(entry.first);
         std::vector<std::string> pending;
         const bool changed = rewrite(group, create && round == 0, [&](Consolidated& consolidated) {
             bool differs = false;

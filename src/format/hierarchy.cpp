@@ -9,11 +9,13 @@
 namespace h5zarr {
 namespace {
 
-/// A store's root. A folder with no document of its own is a group if it holds nodes.
-std::pair<Root, bool> find_root_or_implicit(ReadableStore& store, bool want_consolidated) {
+/// A store's root. To a reader, a folder with no document of its own is a group if it holds nodes. Not so to a writer:
+/// it may be a folder of many stores, which a document would open to truncation.
+std::pair<Root, bool> find_root_or_implicit(ReadableStore& store, bool writable) {
     try {
-        return {find_root(store, want_consolidated), false};
+        return {find_root(store, !writable && StoreAccess::of(store).reads_consolidated), false};
     } catch (const Error& error) {
+        if (writable) throw;
         for (const int format : {3, 2}) {
             bool holds_nodes = false;
             if (error.fault() == Fault::not_found)
@@ -52,7 +54,7 @@ Hierarchy::~Hierarchy() = default;
 
 std::shared_ptr<Hierarchy> Hierarchy::open(std::shared_ptr<Store> store, const Options& options, bool writable,
                                            const std::string& location) {
-    auto [root, is_implicit] = find_root_or_implicit(*store, !writable && StoreAccess::of(*store).reads_consolidated);
+    auto [root, is_implicit] = find_root_or_implicit(*store, writable);
     if (writable) store->begin_writing();
     auto state = std::make_unique<State>(std::move(store), std::move(root), options, writable, location);
     if (is_implicit) state->add_implicit("");

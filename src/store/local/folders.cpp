@@ -50,7 +50,8 @@ int remove_tree(int parent, const std::string& name) {
     return ::unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT || errno == ENOTEMPTY ? 0 : errno;
 }
 
-/// Renames `name` in `parent` out of sight, and removes it. False, with errno set and nothing changed, where it stays.
+/// Renames `name` in `parent` into the trash, and removes it. False, with errno set and nothing changed, where it
+/// stays.
 bool discard_folder(int parent, const std::string& name, int trash_parent, const std::string& trash, bool sync) {
     const auto discard_as = [&](int folder, const std::string& hidden) {
         if (::renameat(parent, name.c_str(), folder, hidden.c_str()) != 0) return false;

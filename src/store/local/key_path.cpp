@@ -14,7 +14,8 @@ bool is_deleted(int folder) {
     struct stat status{};
     if (::fstat(folder, &status) != 0) return errno == ENOENT || errno == ESTALE;
     if (status.st_nlink != 0) return false;
-    // Some FUSE file systems count no links at all. Only the kernel's own call tells a dead folder from an empty one.
+    // Some FUSE file systems count no links at all. Only the kernel's own call tells a deleted folder from an empty
+    // one.
     const Descriptor opened(::openat(folder, ".", folder_flags));
     std::array<std::byte, 512> entries;
     return (!opened || ::syscall(SYS_getdents64, opened.get(), entries.data(), entries.size()) < 0) && errno == ENOENT;
@@ -27,7 +28,7 @@ void fail_broken_link(const std::string& key) {
 }
 
 void confirm_absence(KeyPath folder) {
-    // The nearest name that exists decides, and as a rule that is the first.
+    // Walk up to the nearest name that exists, which is usually `folder` itself.
     for (; !folder.is_base(); folder = folder.parent()) {
         struct stat status{};
         if (folder.stat(status, AT_SYMLINK_NOFOLLOW)) {

@@ -17,7 +17,7 @@ TEST_CASE("every option is read") {
     CHECK(options.compress == "zstd:3");
     CHECK(options.shard_bytes == 64U << 20);
     CHECK(options.consolidate);
-    CHECK(options.sync == Sync::on);
+    CHECK(options.sync == h5zarr::Sync::on);
     CHECK(options.requests == 8);
     CHECK(options.timeout == std::chrono::minutes(2));
     CHECK(options.retries == 0);
