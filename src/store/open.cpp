@@ -20,7 +20,7 @@ bool is_zip_name(const std::string& path) { return lower_case(path).ends_with(".
 
 /// Whether a server might read a name in this path as "..": some decode twice, take a backslash for a slash, or
 /// drop what follows a semicolon.
-bool may_climb(const std::string& path) {
+bool may_name_parent(const std::string& path) {
     std::string plain = concat('/', percent_decode(percent_decode(path)), '/');
     std::ranges::replace_if(plain, [](char c) { return c == '\\' || c == ';' || c == '\0'; }, '/');
     return plain.find("/../") != std::string::npos;
@@ -32,7 +32,7 @@ bool is_below(const Url& url, const std::string& allowed) {
     if (prefix.scheme != url.scheme || local_path(url.scheme + "://")) return false;
     if (prefix.host.empty()) return prefix.path.empty();
     const std::string folder = prefix.path.substr(0, prefix.path.find_last_not_of('/') + 1) + '/';
-    return prefix.origin() == url.origin() && (url.path + '/').starts_with(folder) && !may_climb(url.path);
+    return prefix.origin() == url.origin() && (url.path + '/').starts_with(folder) && !may_name_parent(url.path);
 }
 
 std::shared_ptr<Store> open_plain_store(const std::string& name, const Options& options) {

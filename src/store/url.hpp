@@ -6,18 +6,21 @@
 
 namespace h5zarr {
 
-/// A URL in parts, each as it was written. libcurl's parser is not used, because it refuses what users type in
-/// store names: spaces, and the '?', '#' and '%' that are plain characters of an s3: key.
+/// A URL in parts, none of them decoded. libcurl parses http and https. In any other scheme, all that follows the host
+/// is the path, since '?' and '#' are plain characters of an s3: key.
 struct Url {
     std::string scheme;  ///< in lower case
     std::string login;   ///< user:password
     std::string host;    ///< with its port
     std::string path;    ///< empty, or starting with a slash
     std::string query;
+    std::string defect;  ///< why libcurl refuses the URL, if it does; the parts are then fit only to be shown
 
     /// Nothing where the text does not start with "scheme://".
     static std::optional<Url> parse(std::string_view text);
 
+    /// Throws where the URL has a defect, or names no host.
+    void require_valid() const;
     /// The scheme, host and port in one spelling: secrets stay within an origin.
     [[nodiscard]] std::string origin() const;
     [[nodiscard]] std::string text() const;

@@ -1,6 +1,6 @@
 // A lock for a server with no LOCK, such as plain nginx. Whoever makes the lock's folder or file has it, and rewrites a
-// record there at each renewal: "<term in seconds> <holder> <count>". A record that has stood for its term is a dead
-// holder's. Those who want to succeed it, the holder itself after a pause too, race to make one more folder or file,
+// record there at each renewal: "<term in seconds> <holder> <count>". A record that is unchanged for its term is a dead
+// holder's. Those who want to take_over it, the holder itself after a pause too, race to make one more folder or file,
 // which is named after the dead holder. The winner then writes its own record.
 #include <algorithm>
 #include <cctype>
@@ -17,13 +17,13 @@ public:
     ClaimLock(HttpService& http, std::chrono::seconds term, Claim claim) : http_(http), term_(term), claim_(claim) {}
 
     bool acquire() override {
-        constexpr int attempts = 3;  // the lock may be given back as we look at it
+        constexpr int attempts = 3;  // the lock may be released as we look at it
         for (int attempt = 0; attempt < attempts; ++attempt) {
             const Request request = claim_request(lock_key());
             const Response response = http_.exchange(request);
             if (response.succeeded()) return begin_if_exclusive(request);
             if (!is_taken(response)) {
-                if (claim_ == Claim::file || is_passing_fault(response)) http_.require(request, response);
+                if (claim_ == Claim::file || is_transient_failure(response)) http_.require(request, response);
                 return false;
             }
             const std::optional<Response> record = read_lock_file(http_, record_key(), false);
@@ -32,7 +32,7 @@ public:
             if (is_ours(text)) return true;  // our claim's answer was lost
             const std::optional<std::chrono::seconds> age = record ? record->age() : std::nullopt;
             if (age && *age < term_in(text)) fail_locked();
-            if ((age || stands_still(text)) && succeed(text)) return true;
+            if ((age || stays_unchanged(text)) && take_over(text)) return true;
         }
         fail_locked();
     }
@@ -40,7 +40,7 @@ public:
     bool renew(bool has_lapsed) override {
         const std::string text = read_record(true);
         if (!is_ours(text)) return false;
-        if (has_lapsed) return succeed(text);
+        if (has_lapsed) return take_over(text);
         write_record(true);
         return true;
     }
@@ -75,7 +75,7 @@ private:
 
     Request put_record(const std::string& key) {
         Request request{.method = "PUT", .target = Get{key}};
-        request.own_body(Buffer::copy_of(bytes_of(concat(term_.count(), ' ', id_, '-', successions_, ' ', ++count_))));
+        request.own_body(Buffer::copy_of(bytes_of(concat(term_.count(), ' ', id_, '-', takeovers_, ' ', ++count_))));
         return request;
     }
 
@@ -86,21 +86,21 @@ private:
         return request;
     }
 
-    void remove(const std::string& name) { http_.try_upkeep({.method = "DELETE", .target = Get{path_of(name)}}); }
+    void remove(const std::string& name) { http_.send_cleanup({.method = "DELETE", .target = Get{path_of(name)}}); }
 
-    std::string read_record(bool is_upkeep) { return text_of_record(read_lock_file(http_, record_key(), is_upkeep)); }
+    std::string read_record(bool is_urgent) { return text_of_record(read_lock_file(http_, record_key(), is_urgent)); }
 
-    void write_record(bool is_upkeep) {
+    void write_record(bool is_urgent) {
         Request request = put_record(record_key());
-        request.is_upkeep = is_upkeep;
-        http_.demand(request);
+        request.is_urgent = is_urgent;
+        http_.exchange_or_throw(request);
     }
 
     /// We have made the lock. That means nothing on a server that lets us make it twice.
     bool begin_if_exclusive(const Request& claim) {
         try {
             const Response again = http_.exchange(claim);
-            if (is_passing_fault(again)) http_.require(claim, again);
+            if (is_transient_failure(again)) http_.require(claim, again);
             if (is_taken(again)) {
                 if (claim_ == Claim::folder) write_record(false);
                 return true;
@@ -117,12 +117,12 @@ private:
     bool makes_folders() {
         const std::string name = writer_prefix + random_token();
         const Response response = http_.exchange(claim_request(name));
-        if (response.succeeded() || response.is_in_doubt()) remove(name);
-        return response.succeeded() || response.is_in_doubt();
+        if (response.succeeded() || response.may_have_taken_effect()) remove(name);
+        return response.succeeded() || response.may_have_taken_effect();
     }
 
     /// Watches a record for its term. False as soon as it changes.
-    bool stands_still(const std::string& record) {
+    bool stays_unchanged(const std::string& record) {
         for (const auto deadline = uptime() + term_in(record);;) {
             const bool is_last = uptime() >= deadline;
             if (read_record(false) != record) return false;
@@ -131,24 +131,24 @@ private:
         }
     }
 
-    /// Takes the lock from the holder of a record that has stood for its term. False where another was quicker.
-    bool succeed(const std::string& record) {
-        constexpr int most_dead_successors = 8;
+    /// Takes the lock from the holder of a record that is unchanged for its term. False where another was quicker.
+    bool take_over(const std::string& record) {
+        constexpr int most_dead_takeovers = 8;
         // The count is left out: the holder's last renewal may still be on its way.
         std::string holder = record.substr(0, record.rfind(' '));
         std::ranges::replace_if(holder, [](unsigned char c) { return std::isalnum(c) == 0; }, '-');
-        for (int dead = 0; dead < most_dead_successors; ++dead) {
+        for (int dead = 0; dead < most_dead_takeovers; ++dead) {
             const std::string name = concat(record_key(), '.', holder.substr(0, 64), '.', dead);
             const Request request = claim_request(name);
             const Response response = http_.exchange(request);
             if (lacks_folder(response)) return false;
             if (is_taken(response)) {
-                if (stands_still(record)) continue;
+                if (stays_unchanged(record)) continue;
                 return false;
             }
             http_.require(request, response);
             const bool is_unchanged = read_record(false) == record;
-            ++successions_;
+            ++takeovers_;
             if (is_unchanged) write_record(false);
             remove(name);
             return is_unchanged;
@@ -160,7 +160,7 @@ private:
     std::chrono::seconds term_;
     Claim claim_;
     std::string id_ = random_token();
-    unsigned successions_ = 0;
+    unsigned takeovers_ = 0;
     unsigned count_ = 0;
 };
 

@@ -4,15 +4,16 @@
 #include <sstream>
 
 #include "base/error.hpp"
-#include "store/remote/transfer.hpp"
+#include "store/remote/fork_mutex.hpp"
 
 namespace h5zarr::remote {
 namespace {
 
-/// What the program's opens have shown. Under `fork_gate`, so that a forked child finds it whole.
+/// The origins that the program itself has opened. A forked child inherits them.
 struct OpenedOrigins {
-    std::set<std::string> trusted;
-    std::map<std::size_t, std::set<std::string>> by_credentials;  ///< by a hash of what they were opened with
+    std::set<std::string> trusted GUARDED_BY(fork_mutex());
+    std::map<std::size_t, std::set<std::string>> by_credentials
+        GUARDED_BY(fork_mutex());  ///< by a hash of what they were opened with
 };
 
 OpenedOrigins& opened_origins() {
@@ -31,15 +32,15 @@ bool is_loopback(const Url& url) {
     return host.starts_with("127.0.0.1:") || host.starts_with("localhost:") || host.starts_with("[::1]:");
 }
 
-bool may_have_variables(const Url& url) {
-    std::unique_lock gate(fork_gate());
+bool may_receive_secrets(const Url& url) {
+    MutexLock lock(fork_mutex());
     const bool is_trusted = opened_origins().trusted.contains(url.origin());
-    gate.unlock();
+    lock.unlock();
     const std::string only_host = environment({"H5ZARR_HTTP_HOST"});
     if (only_host.empty()) return is_trusted;
     if (const auto only_origin = Url::parse(only_host)) return only_origin->origin() == url.origin();
     // A file must not get the secrets sent in the clear by naming the right host with "http".
-    return Url{.scheme = url.scheme, .host = only_host}.origin() == url.origin() &&
+    return Url::parse(concat(url.scheme, "://", only_host)).value_or(Url{}).origin() == url.origin() &&
            (url.scheme == "https" || is_trusted || is_loopback(url));
 }
 
@@ -75,23 +76,23 @@ Credentials with_login(Credentials credentials, const Url& url) {
 }  // namespace
 
 void trust_origin(const std::string& origin) {
-    const std::scoped_lock gate(fork_gate());
+    const MutexLock lock(fork_mutex());
     opened_origins().trusted.insert(origin);
 }
 
 Credentials credentials_at_open(const Url& url) {
-    if (!may_have_variables(url)) return with_login({}, url);
+    if (!may_receive_secrets(url)) return with_login({}, url);
     const Credentials credentials = credentials_in_variables();
-    const std::scoped_lock gate(fork_gate());
+    const MutexLock lock(fork_mutex());
     opened_origins().by_credentials[hash_of(credentials)].insert(url.origin());
     return with_login(credentials, url);
 }
 
 std::optional<Credentials> renewed_credentials(const Url& url) {
-    if (!may_have_variables(url)) return std::nullopt;
+    if (!may_receive_secrets(url)) return std::nullopt;
     const Credentials credentials = credentials_in_variables();
     if (credentials == Credentials{}) return std::nullopt;
-    const std::scoped_lock gate(fork_gate());
+    const MutexLock lock(fork_mutex());
     const auto& opened = opened_origins().by_credentials;
     const auto users = opened.find(hash_of(credentials));
     if (users != opened.end() && !users->second.contains(url.origin())) return std::nullopt;

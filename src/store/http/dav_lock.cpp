@@ -26,14 +26,15 @@ public:
         }
         if (is_locked(response)) fail_locked();
         if (!take_token(response)) {
-            if (is_passing_fault(response)) http_.require(request, response);
+            if (is_transient_failure(response)) http_.require(request, response);
             return false;
         }
         try {
             // Some servers only pretend to lock, to please clients that insist on it.
             const bool excludes = !http_.exchange(request).succeeded();
             if (excludes)
-                http_.demand({.method = "PUT", .target = Get{key_}, .headers = {if_token()}, .body = bytes_of(id_)});
+                http_.exchange_or_throw(
+                    {.method = "PUT", .target = Get{key_}, .headers = {if_token()}, .body = bytes_of(id_)});
             if (!excludes) release();
             return excludes;
         } catch (const Error&) {
@@ -46,9 +47,9 @@ public:
         Request refresh = new_lock_request();
         refresh.body = {};
         refresh.headers = {timeout_header(), "Depth: 0", if_token()};
-        refresh.is_upkeep = true;
+        refresh.is_urgent = true;
         const Response response = http_.exchange(refresh);
-        if (is_passing_fault(response)) http_.require(refresh, response);
+        if (is_transient_failure(response)) http_.require(refresh, response);
         // Where the lock has expired, nginx answers with a new one.
         const std::string old_token = token_;
         take_token(response);
@@ -62,13 +63,13 @@ public:
     }
 
     void release() override {
-        Request removal{.method = "DELETE", .target = Get{key_}, .headers = {if_token()}, .is_upkeep = true};
+        Request removal{.method = "DELETE", .target = Get{key_}, .headers = {if_token()}, .is_urgent = true};
         if (const Response response = http_.exchange(removal); !response.succeeded() && !response.error) {
             // Apache holds a token that names no URL against the folder too. Behind a proxy, ours is not the server's.
             removal.headers = headers_to_delete();
-            http_.try_upkeep(std::move(removal));
+            http_.send_cleanup(std::move(removal));
         }
-        http_.try_upkeep({.method = "UNLOCK", .target = Get{key_}, .headers = {"Lock-Token: " + token_}});
+        http_.send_cleanup({.method = "UNLOCK", .target = Get{key_}, .headers = {"Lock-Token: " + token_}});
     }
 
     [[nodiscard]] std::chrono::seconds term() const override { return term_; }
@@ -111,7 +112,7 @@ private:
         // Locking a file whose folder is gone would leave a lock behind on nginx.
         if (!read_lock_file(http_, key_, true)) return false;
         Request request = new_lock_request();
-        request.is_upkeep = true;
+        request.is_urgent = true;
         const Response response = http_.exchange(request);
         is_unverified_ = true;
         if (take_token(response)) return true;

@@ -1,7 +1,7 @@
 #include "store/http/http_service.hpp"
 
 #include "store/keys.hpp"
-#include "store/remote/transfer.hpp"
+#include "store/remote/fork_mutex.hpp"
 
 namespace h5zarr::remote {
 namespace {
@@ -23,7 +23,7 @@ HttpService::HttpService(const Url& url, const Options& options)
       query_(escape_loosely(url.query)),
       authorities_(trusted_authorities()),
       credentials_(credentials_at_open(url)) {
-    if (url.host.empty()) fail(Fault::not_found, "the URL names no host");
+    url.require_valid();
 }
 
 Route HttpService::route(const Request& request) {
@@ -40,7 +40,7 @@ Route HttpService::route(const Request& request) {
 bool HttpService::reread_credentials(const Response& /*response*/) {
     std::optional<Credentials> fresh = renewed_credentials(url_);
     if (!fresh || *fresh == credentials_) return false;
-    const std::scoped_lock gate(fork_gate());
+    const MutexLock lock(fork_mutex());
     credentials_ = std::move(*fresh);
     return true;
 }
@@ -55,6 +55,7 @@ bool HttpService::redirect(const Request& request, const Response& response, Rou
         fail(Fault::denied, describe(request), " was redirected to a URL that is not ",
              route.url.starts_with("https") ? "https" : "http or https");
     }
+    target.require_valid();
     // Once a request has left the origin, another host chooses its path, so it does not get the secrets back.
     if (target.origin() != origin_ || !route.url.starts_with(origin_ + '/')) {
         route = {.ca_file = route.ca_file, .ca_folder = route.ca_folder, .may_send = route.may_send};

@@ -35,7 +35,7 @@ private:
     std::string root_;  ///< with a trailing slash
     std::string query_;
     Route authorities_;
-    Credentials credentials_;  ///< the I/O thread's own
+    Credentials credentials_;  ///< only the I/O thread uses these, and changes them under `fork_mutex`
     std::function<bool()> holds_lock_;
 };
 

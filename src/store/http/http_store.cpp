@@ -85,7 +85,7 @@ public:
         const auto keys = try_list(folder, true);
         if (keys) erase_in_order(folder, *keys);
         before_change();
-        reader().note_leaving(folder);
+        reader().forget_present(folder);
         Request request{.method = "DELETE", .target = Get{as_prefix(folder)}};
         const Response response = folder.empty() && lock_ ? lock_->delete_root(request) : http_->exchange(request);
         if (keys || response.error ||
@@ -108,13 +108,13 @@ public:
             // MOVE reports what this missed.
             http_->exchange({.method = "MKCOL", .target = Get{to.substr(0, slash + 1)}});
         }
-        reader().note_leaving(from);
+        reader().forget_present(from);
         const Request request{.method = "MOVE",
                               .target = Get{as_prefix(from)},
                               .headers = {"Destination: " + http_->plain_url(as_prefix(to)), "Overwrite: F"}};
         const Response response = http_->exchange(request);
         if (response.succeeded()) return;
-        if ((response.is_in_doubt() || response.status == status::multi_status) && has_document(to)) {
+        if ((response.may_have_taken_effect() || response.status == status::multi_status) && has_document(to)) {
             if (!has_document(from)) return;
             // A server that moves by copying may have stopped halfway.
             if (response.status != status::precondition_failed) {

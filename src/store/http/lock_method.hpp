@@ -38,8 +38,8 @@ std::unique_ptr<LockMethod> make_dav_lock(HttpService& http, std::chrono::second
 enum class Claim : std::uint8_t { folder, file };
 std::unique_ptr<LockMethod> make_claim_lock(HttpService& http, std::chrono::seconds term, Claim claim);
 
-/// Whether a response is a fault, and says nothing of what the server offers.
-inline bool is_passing_fault(const Response& response) { return response.error || response.has_transient_status(); }
+/// Whether a request failed for a reason that may pass, which says nothing of the locks that the server offers.
+inline bool is_transient_failure(const Response& response) { return response.error || response.has_transient_status(); }
 
 [[noreturn]] inline void fail_locked() {
     fail(Fault::denied, "another writer has the store open, and a WebDAV server takes one at a time. A killed ",
@@ -47,11 +47,11 @@ inline bool is_passing_fault(const Response& response) { return response.error |
 }
 
 /// A lock's file as it is now; nothing where it is absent.
-inline std::optional<Response> read_lock_file(HttpService& http, const std::string& key, bool is_upkeep) {
+inline std::optional<Response> read_lock_file(HttpService& http, const std::string& key, bool is_urgent) {
     constexpr std::uint64_t size_limit = 4096;
     const Request request{.target = Get{.key = key, .size_limit = size_limit},
                           .headers = {"Cache-Control: no-cache"},
-                          .is_upkeep = is_upkeep};
+                          .is_urgent = is_urgent};
     Response response = http.exchange(request);
     if (http.is_absent(response)) return std::nullopt;
     http.require(request, response);

@@ -13,20 +13,20 @@ namespace h5zarr::remote {
 namespace {
 
 struct WriterLocks {
-    std::mutex mutex;
-    std::map<std::string, std::weak_ptr<WriterLock>> by_url;
+    Mutex mutex;
+    std::map<std::string, std::weak_ptr<WriterLock>> by_url GUARDED_BY(mutex);
 };
 
 /// The folder comes before the lock in it: nginx keeps a lock that it failed to make for want of one.
 void make_root(HttpService& http) {
     const Request request{.method = "MKCOL"};
     const Response made = http.exchange(request);
-    if (is_passing_fault(made) || made.status == status::unauthorized) http.require(request, made);
+    if (is_transient_failure(made) || made.status == status::unauthorized) http.require(request, made);
     if (made.status != status::conflict) return;
     // The folder above is missing too. nginx may be set to make all that a PUT needs.
     const std::string scratch = writer_prefix + random_token();
-    http.demand({.method = "PUT", .target = Get{scratch}});
-    http.try_upkeep({.method = "DELETE", .target = Get{scratch}});
+    http.exchange_or_throw({.method = "PUT", .target = Get{scratch}});
+    http.send_cleanup({.method = "DELETE", .target = Get{scratch}});
 }
 
 }  // namespace
@@ -34,9 +34,9 @@ void make_root(HttpService& http) {
 WriterLock::WriterLock(std::shared_ptr<HttpService> http) : http_(std::move(http)), process_(::getpid()) {}
 
 std::shared_ptr<WriterLock> WriterLock::shared_for(const std::shared_ptr<HttpService>& http) {
-    [[maybe_unused]] static const int gives_back_at_exit = std::atexit(give_back_all);
+    [[maybe_unused]] static const int unlocks_at_exit = std::atexit(unlock_all);
     auto& locks = per_process<WriterLocks>();
-    const std::scoped_lock guard(locks.mutex);
+    const MutexLock guard(locks.mutex);
     std::erase_if(locks.by_url, [](const auto& item) { return item.second.expired(); });
     std::weak_ptr<WriterLock>& known = locks.by_url[http->plain_url("")];
     std::shared_ptr<WriterLock> lock = known.lock();
@@ -50,11 +50,11 @@ std::shared_ptr<WriterLock> WriterLock::shared_for(const std::shared_ptr<HttpSer
     return lock;
 }
 
-void WriterLock::give_back_all() {
+void WriterLock::unlock_all() {
     auto& locks = per_process<WriterLocks>();
-    const std::scoped_lock guard(locks.mutex);
+    const MutexLock guard(locks.mutex);
     for (const auto& [url, known] : locks.by_url) {
-        if (const auto lock = known.lock()) lock->give_back();
+        if (const auto lock = known.lock()) lock->unlock();
     }
 }
 
@@ -64,7 +64,7 @@ void WriterLock::hold() {
              "store that its parent opened");
     }
     if (is_safe()) return;
-    const std::scoped_lock guard(mutex_);
+    const MutexLock lock(mutex_);
     if (!method_) acquire();
     constexpr int attempts = 3;
     for (int attempt = 0; attempt < attempts && !is_safe() && !is_lost_; ++attempt) renew();
@@ -89,8 +89,9 @@ void WriterLock::acquire() {
         try {
             heartbeat_.emplace(std::chrono::milliseconds(method_->term()) / 4, [this] {
                 // Whoever has the mutex is renewing the lock, or waiting for this thread to end.
-                const std::unique_lock guard(mutex_, std::try_to_lock);
-                if (guard && !is_lost_) renew();
+                if (!mutex_.try_lock()) return;
+                const MutexLock lock(mutex_, std::adopt_lock);
+                if (!is_lost_) renew();
             });
         } catch (...) {
             release();
@@ -112,7 +113,7 @@ void WriterLock::renew() {
     if (!method_->renew(has_lapsed)) {
         *safe_until_ = std::chrono::milliseconds(0);
         is_lost_ = true;
-    } else if (has_lapsed || is_safe()) {  // a plain renewal that came late may have met a successor
+    } else if (has_lapsed || is_safe()) {  // after a late renewal, another writer may have taken over
         begin_term(start);
     }
 }
@@ -129,13 +130,13 @@ void WriterLock::release() noexcept {
     if (!is_lost_) method_.reset();
 }
 
-void WriterLock::give_back() noexcept {
-    const std::scoped_lock guard(mutex_);
+void WriterLock::unlock() noexcept {
+    const MutexLock lock(mutex_);
     release();
 }
 
 Response WriterLock::delete_root(Request request) {
-    const std::scoped_lock guard(mutex_);
+    const MutexLock lock(mutex_);
     if (method_) request.headers = method_->headers_to_delete();
     Response response = http_->exchange(request);
     release();

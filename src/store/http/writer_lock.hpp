@@ -5,16 +5,16 @@
 #include <atomic>
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <optional>
 
+#include "base/mutex.hpp"
 #include "store/http/lock_method.hpp"
 #include "store/remote/heartbeat.hpp"
 
 namespace h5zarr::remote {
 
-/// Keeps a store on a web server to one writing process. The lock has a term, which a thread renews. It is given back
-/// when this is destroyed, or at exit. A forked child neither renews it nor gives it back. Any thread may call.
+/// Keeps a store on a web server to one writing process. The lock has a term, which a thread renews. It is released
+/// when this is destroyed, or at exit. A forked child neither renews it nor releases it. Any thread may call.
 class WriterLock {
 public:
     /// The process's one lock for this store, which is not yet taken if it is new. From now on, `http` sends changes
@@ -34,25 +34,24 @@ private:
     using Deadline = std::atomic<std::chrono::milliseconds>;
 
     explicit WriterLock(std::shared_ptr<HttpService> http);
-    ~WriterLock() { give_back(); }
+    ~WriterLock() { unlock(); }
 
-    static void give_back_all();
-    void give_back() noexcept;
+    static void unlock_all();
+    void unlock() noexcept;
     [[nodiscard]] bool is_safe() const { return uptime() < safe_until_->load(); }
-    // These need `mutex_`.
-    void acquire();
-    void renew();
-    void begin_term(std::chrono::milliseconds start);
-    void release() noexcept;
+    void acquire() REQUIRES(mutex_);
+    void renew() REQUIRES(mutex_);
+    void begin_term(std::chrono::milliseconds start) REQUIRES(mutex_);
+    void release() noexcept REQUIRES(mutex_);
 
     std::shared_ptr<HttpService> http_;
     pid_t process_;
     /// Until this uptime, a change that is sent arrives within the term. Requests in flight share it.
     std::shared_ptr<Deadline> safe_until_ = std::make_shared<Deadline>();
     std::atomic<bool> is_lost_ = false;
-    std::mutex mutex_;
-    std::unique_ptr<LockMethod> method_;  ///< under `mutex_`; null while the lock is not taken
-    std::optional<Heartbeat> heartbeat_;  ///< under `mutex_`
+    Mutex mutex_;
+    std::unique_ptr<LockMethod> method_ GUARDED_BY(mutex_);  ///< null while the lock is not taken
+    std::optional<Heartbeat> heartbeat_ GUARDED_BY(mutex_);
 };
 
 }  // namespace h5zarr::remote

@@ -7,8 +7,9 @@
 
 #include <atomic>
 #include <cerrno>
-#include <mutex>
 #include <vector>
+
+#include "base/mutex.hpp"
 
 namespace h5zarr::local {
 namespace {
@@ -26,38 +27,39 @@ public:
 
     /// False if there was a fork since `forks_before_open`: that child has a copy which it does not know of.
     bool add(int descriptor, std::uint64_t forks_before_open) {
-        const std::scoped_lock guard(mutex_);
+        const MutexLock lock(mutex_);
         if (forks_ != forks_before_open) return false;
         descriptors_.push_back(descriptor);
         return true;
     }
 
     void remove(int descriptor) {
-        const std::scoped_lock guard(mutex_);
+        const MutexLock lock(mutex_);
         std::erase(descriptors_, descriptor);
     }
 
 private:
-    LockDescriptors() {
-        pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().end_fork(); },
-                       [] {
-                           for (const int descriptor : instance().descriptors_) ::close(descriptor);
-                           instance().descriptors_.clear();
-                           instance().end_fork();
-                       });
+    LockDescriptors() { pthread_atfork(before_fork, after_fork, after_fork_in_child); }
+
+    // The mutex is held from one fork handler to the next, which the analysis cannot follow.
+    static void before_fork() NO_THREAD_SAFETY_ANALYSIS { instance().mutex_.lock(); }
+    static void after_fork() NO_THREAD_SAFETY_ANALYSIS {
+        ++instance().forks_;
+        instance().mutex_.unlock();
+    }
+    static void after_fork_in_child() NO_THREAD_SAFETY_ANALYSIS {
+        for (const int descriptor : instance().descriptors_) ::close(descriptor);
+        instance().descriptors_.clear();
+        after_fork();
     }
 
-    void end_fork() {
-        ++forks_;
-        mutex_.unlock();
-    }
-
-    std::mutex mutex_;
-    std::vector<int> descriptors_;
+    Mutex mutex_;
+    std::vector<int> descriptors_ GUARDED_BY(mutex_);
     std::atomic<std::uint64_t> forks_ = 0;
 };
 
-// Made when the library loads. So its handler runs after any that stores chunks before a fork.
+// Made when the library loads. Handlers that prepare a fork run newest first, so this one runs after any that
+// stores chunks.
 [[maybe_unused]] const LockDescriptors& lock_descriptors_at_load = LockDescriptors::instance();
 
 struct flock whole_file(short type) {

@@ -14,7 +14,7 @@ std::optional<std::string> find_write_protected(const KeyPath& node);
 /// See Store::rename.
 void move_folder(const KeyPath& from, const KeyPath& to, bool sync);
 
-/// Deletes a folder below `root`. No symbolic link is followed. What cannot be removed once the folder is out of sight
+/// Deletes a folder below `root`. No symbolic link is followed. What cannot be removed once the folder is in the trash
 /// stays in the trash. With `sync`, no file is removed before the rename is on the disk.
 void delete_folder(const KeyPath& root, const KeyPath& folder, bool sync);
 /// The same for the root. One that is a symbolic link or a mount point is emptied, and stays.

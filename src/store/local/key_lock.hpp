@@ -10,7 +10,7 @@
 
 namespace h5zarr::local {
 
-/// The right to replace or delete a key that exists.
+/// The lock that a writer holds while it replaces or deletes a key that exists.
 ///
 /// The lock is on the key's own file. So there are no lock files, and writers of different keys never meet. The holder
 /// before us may have replaced the file while we waited: then we start again on the new one. An absent key needs no

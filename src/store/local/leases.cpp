@@ -6,11 +6,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdio>
-#include <mutex>
 #include <thread>
 #include <tuple>
 
 #include "base/error.hpp"
+#include "base/mutex.hpp"
 #include "store/local/file_lock.hpp"
 #include "store/local/listing.hpp"
 
@@ -84,13 +84,13 @@ public:
     }
 
     void add(dev_t device, const std::shared_ptr<HolderFile>& file) {
-        const std::scoped_lock guard(mutex_);
+        const MutexLock lock(mutex_);
         files_.emplace_back(device, file);
     }
 
     /// A file on that device to link to; null while a new one can be afforded.
     std::shared_ptr<HolderFile> find_to_share(dev_t device) {
-        const std::scoped_lock guard(mutex_);
+        const MutexLock lock(mutex_);
         std::erase_if(files_, [](const auto& file) { return file.second.expired(); });
         if (files_.size() < max_locked_files) return nullptr;
         const auto newest = std::ranges::find(files_.rbegin(), files_.rend(), device, &OnDevice::first);
@@ -100,19 +100,22 @@ public:
 private:
     using OnDevice = std::pair<dev_t, std::weak_ptr<HolderFile>>;
 
-    HolderFiles() {
-        pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
-                       [] {
-                           instance().files_.clear();
-                           instance().mutex_.unlock();
-                       });
+    HolderFiles() { pthread_atfork(before_fork, after_fork, after_fork_in_child); }
+
+    // The mutex is held from one fork handler to the next, which the analysis cannot follow.
+    static void before_fork() NO_THREAD_SAFETY_ANALYSIS { instance().mutex_.lock(); }
+    static void after_fork() NO_THREAD_SAFETY_ANALYSIS { instance().mutex_.unlock(); }
+    static void after_fork_in_child() NO_THREAD_SAFETY_ANALYSIS {
+        instance().files_.clear();
+        after_fork();
     }
 
-    std::mutex mutex_;
-    std::vector<OnDevice> files_;
+    Mutex mutex_;
+    std::vector<OnDevice> files_ GUARDED_BY(mutex_);
 };
 
-// Made when the library loads. So its handler runs after any that stores chunks before a fork.
+// Made when the library loads. Handlers that prepare a fork run newest first, so this one runs after any that
+// stores chunks.
 HolderFiles& holder_files = HolderFiles::instance();
 
 /// One name of a locked file.

@@ -55,7 +55,7 @@ struct LocalStore::Shared {
 struct LocalStore::HeldFolder {
     std::string folder;
     local::Descriptor descriptor;
-    std::shared_ptr<const HeldFolder> outer;  ///< what the store held on which this was taken
+    std::shared_ptr<const HeldFolder> outer;  ///< the folder that was already held when this one was, if any
 };
 
 LocalStore::LocalStore(const std::string& path, local::StagingRules rules)

@@ -45,7 +45,7 @@ private:
     /// Makes the root, if it has yet to be made.
     [[nodiscard]] local::KeyPath locate_to_write(const std::string& key) const;
 
-    std::shared_ptr<Shared> shared_;          ///< by a store and its held folders
+    std::shared_ptr<Shared> shared_;          ///< shared by a store and the views that `hold_folder` makes of it
     std::shared_ptr<const HeldFolder> held_;  ///< null for the store itself
 };
 

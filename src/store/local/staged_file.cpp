@@ -61,7 +61,7 @@ void copy_permissions(const KeyFile& from, int to) {
     for (const char* name : {"system.posix_acl_access", "system.nfs4_acl"}) copy_acl(from.descriptor(), to, name);
 }
 
-/// An exclusive rename for a mount that has neither that nor hard links, as a bucket's. Its writers take turns.
+/// An exclusive rename for a mount that has neither that nor hard links, as a bucket's. Writers lock the folder.
 bool rename_if_absent(const char* from, const KeyPath& to) {
     while (true) {
         Descriptor folder;

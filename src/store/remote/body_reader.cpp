@@ -10,11 +10,11 @@ namespace h5zarr::remote {
 namespace {
 
 constexpr std::uint64_t failure_bytes_kept = 16 << 10;
-/// A server's word on a size is trusted this far before the bytes come.
+/// The most memory that is allocated for an announced size, before the bytes arrive.
 constexpr std::uint64_t most_bytes_reserved = 256 << 20;
-/// To wait for more unwanted bytes than this is dearer than a new connection.
+/// Receiving more unwanted bytes than this costs more than dropping the connection and making a new one.
 constexpr std::uint64_t most_bytes_drained = 1 << 20;
-/// More unwanted bytes than this are worth a second request, which may also teach how to ask the server.
+/// A server that ignores a range from the end is asked again, by offset, if that saves more bytes than this.
 constexpr std::uint64_t most_bytes_unasked = 64 << 10;
 
 std::uint64_t end_of(const Range& range) { return range.offset + std::min(range.length, no_size_limit - range.offset); }

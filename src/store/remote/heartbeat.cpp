@@ -3,9 +3,9 @@
 #include <atomic>
 #include <condition_variable>
 #include <ctime>
-#include <mutex>
 
 #include "base/error.hpp"
+#include "base/mutex.hpp"
 #include "base/resources.hpp"
 
 namespace h5zarr::remote {
@@ -16,10 +16,10 @@ std::chrono::milliseconds uptime() noexcept {
     return std::chrono::seconds(now.tv_sec) + std::chrono::milliseconds(now.tv_nsec / 1'000'000);
 }
 
-class Heartbeat::Beats {
+class Heartbeat::Timer {
 public:
     void run(std::chrono::milliseconds interval, const std::function<void()>& beat) {
-        std::unique_lock lock(mutex_);
+        MutexLock lock(mutex_);
         for (auto pause = interval; !stopping_.wait_for(lock, pause, [this] { return is_stopped_.load(); });) {
             try {
                 beat();
@@ -32,23 +32,23 @@ public:
 
     void stop() {
         is_stopped_ = true;
-        const std::scoped_lock lock(mutex_);
+        const MutexLock lock(mutex_);
         stopping_.notify_one();
     }
 
 private:
-    std::mutex mutex_;  ///< held during a beat
+    Mutex mutex_;  ///< held during a beat
     std::condition_variable stopping_;
     std::atomic<bool> is_stopped_ = false;
 };
 
 Heartbeat::Heartbeat(std::chrono::milliseconds interval, std::function<void()> beat)
-    : beats_(std::make_shared<Beats>()) {
-    if (!start_thread([beats = beats_, interval, beat = std::move(beat)] { beats->run(interval, beat); })) {
+    : timer_(std::make_shared<Timer>()) {
+    if (!start_thread([timer = timer_, interval, beat = std::move(beat)] { timer->run(interval, beat); })) {
         fail(Fault::other, "no thread can be started to show other writers that this one is at work");
     }
 }
 
-Heartbeat::~Heartbeat() { beats_->stop(); }
+Heartbeat::~Heartbeat() { timer_->stop(); }
 
 }  // namespace h5zarr::remote

@@ -21,9 +21,9 @@ public:
     ~Heartbeat();
 
 private:
-    class Beats;
+    class Timer;
 
-    std::shared_ptr<Beats> beats_;  ///< the thread shares it
+    std::shared_ptr<Timer> timer_;  ///< the thread shares it
 };
 
 }  // namespace h5zarr::remote

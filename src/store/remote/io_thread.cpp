@@ -9,14 +9,15 @@
 
 #include "base/interrupt.hpp"
 #include "base/resources.hpp"
-#include "store/remote/transfer.hpp"
+#include "store/remote/curl_transfer.hpp"
+#include "store/remote/fork_mutex.hpp"
 
 namespace h5zarr::remote {
 namespace {
 
 /// How often the thread looks for Ctrl-C and for stalled transfers, while it has jobs.
 constexpr std::chrono::milliseconds watch_interval{100};
-constexpr std::chrono::milliseconds upkeep_timeout{10'000};
+constexpr std::chrono::milliseconds urgent_timeout{10'000};
 
 /// OpenSSL would tear itself down at exit before HDF5's handler, which is older, flushes the open files.
 void keep_openssl_at_exit() {
@@ -25,13 +26,13 @@ void keep_openssl_at_exit() {
     if (void* init = ::dlsym(RTLD_DEFAULT, "OPENSSL_init_crypto")) reinterpret_cast<Init>(init)(no_atexit, nullptr);
 }
 
-/// Its loop moves jobs between lists by splicing, so it needs no memory, and a lack of that fails only a job.
+/// The loop moves jobs between lists by splicing and allocates nothing, so a lack of memory fails only a job.
 class IoThread {
 public:
     static IoThread& instance() {
         if (IoThread* running = current_) return *running;
         [[maybe_unused]] static const bool prepared = prepare_libraries();
-        const std::scoped_lock gate(fork_gate());
+        const MutexLock lock(fork_mutex());
         if (current_ == nullptr) current_ = new IoThread;  // leaked, for writes at exit
         return *current_;
     }
@@ -42,10 +43,10 @@ public:
     void submit(std::unique_ptr<Job> job) {
         Tasks task(1);
         task.front().job = std::move(job);
-        std::unique_lock guard(mutex_);
+        MutexLock lock(mutex_);
         const bool is_first = submitted_.empty();
         submitted_.splice(submitted_.end(), task);
-        guard.unlock();
+        lock.unlock();
         if (is_first) curl_multi_wakeup(multi_.get());
     }
 
@@ -53,7 +54,7 @@ private:
     struct Task {
         OutstandingRequest outstanding;
         std::unique_ptr<Job> job;
-        std::unique_ptr<Transfer> transfer;
+        std::unique_ptr<CurlTransfer> transfer;
         Clock::time_point due;           ///< of the next attempt
         std::optional<CURLcode> result;  ///< of a transfer that has ended
     };
@@ -75,7 +76,7 @@ private:
             take_due_jobs();
             if (is_interrupted()) interrupt_all();
             start_jobs();
-            move_bytes();
+            drive_transfers();
             if (ended_.empty()) curl_multi_poll(multi_.get(), nullptr, 0, idle_ms(), nullptr);
             while (!ended_.empty()) conclude_first(ended_, ended_.front().transfer->finish(*ended_.front().result));
         }
@@ -93,13 +94,13 @@ private:
         const Clock::time_point now = Clock::now();
         Tasks due;
         move_if(delayed_, due, due.end(), [&](const Task& task) { return task.due <= now; });
-        const auto is_upkeep = [](const Task& task) { return task.job->request().is_upkeep; };
-        Tasks upkeep;
-        move_if(due, upkeep, upkeep.end(), is_upkeep);
+        const auto is_urgent = [](const Task& task) { return task.job->request().is_urgent; };
+        Tasks urgent;
+        move_if(due, urgent, urgent.end(), is_urgent);
         ready_.splice(ready_.begin(), due);
-        const std::scoped_lock guard(mutex_);
-        move_if(submitted_, upkeep, upkeep.end(), is_upkeep);
-        ready_.splice(ready_.begin(), upkeep);
+        const MutexLock lock(mutex_);
+        move_if(submitted_, urgent, urgent.end(), is_urgent);
+        ready_.splice(ready_.begin(), urgent);
         ready_.splice(ready_.end(), submitted_);
     }
 
@@ -108,11 +109,11 @@ private:
             Task& task = ready_.front();
             const Request& request = task.job->request();
             const Options& options = task.job->options();
-            if (running_.size() >= options.requests && !request.is_upkeep) return;
+            if (running_.size() >= options.requests && !request.is_urgent) return;
             try {
-                const auto timeout = request.is_upkeep ? std::min(options.timeout, upkeep_timeout) : options.timeout;
-                task.transfer = std::make_unique<Transfer>(request, task.job->route(), timeout);
-                const std::scoped_lock gate(fork_gate());
+                const auto timeout = request.is_urgent ? std::min(options.timeout, urgent_timeout) : options.timeout;
+                task.transfer = std::make_unique<CurlTransfer>(request, task.job->route(), timeout);
+                const MutexLock lock(fork_mutex());
                 curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 2L * options.requests);
                 if (curl_multi_add_handle(multi_.get(), task.transfer->handle()) != CURLM_OK) throw std::bad_alloc();
                 running_.splice(running_.end(), ready_, ready_.begin());
@@ -123,8 +124,8 @@ private:
     }
 
     /// Moves the transfers that ended or stalled to `ended_`, where libcurl no longer drives them.
-    void move_bytes() {
-        const std::scoped_lock gate(fork_gate());
+    void drive_transfers() {
+        const MutexLock lock(fork_mutex());
         const Clock::time_point start = Clock::now();
         int count = 0;
         curl_multi_perform(multi_.get(), &count);
@@ -141,7 +142,7 @@ private:
 
     void interrupt_all() {
         {
-            const std::scoped_lock gate(fork_gate());
+            const MutexLock lock(fork_mutex());
             for (const Task& task : running_) curl_multi_remove_handle(multi_.get(), task.transfer->handle());
         }
         Tasks all;
@@ -175,24 +176,26 @@ private:
     static inline std::atomic<IoThread*> current_ = nullptr;
 
     std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{curl_multi_init(), curl_multi_cleanup};
-    std::mutex mutex_;
-    Tasks submitted_;  ///< under `mutex_`; what follows is the thread's own
+    Mutex mutex_;
+    Tasks submitted_ GUARDED_BY(mutex_);
+    // Only the I/O thread uses these.
     Tasks ready_;
     Tasks delayed_;
     Tasks running_;
     Tasks ended_;
 };
 
-void close_gate() noexcept { fork_gate().lock(); }
-void open_gate() noexcept { fork_gate().unlock(); }
+// The mutex is held from one fork handler to the next, which the analysis cannot follow.
+void lock_before_fork() noexcept NO_THREAD_SAFETY_ANALYSIS { fork_mutex().lock(); }
+void unlock_after_fork() noexcept NO_THREAD_SAFETY_ANALYSIS { fork_mutex().unlock(); }
 
-void open_gate_in_child() noexcept {
+void unlock_in_forked_child() noexcept {
     IoThread::abandon_in_child();
-    open_gate();
+    unlock_after_fork();
 }
 
 /// Registered as the library loads, so that it runs after later handlers, which may still send requests.
-[[maybe_unused]] const int closes_gate_for_fork = pthread_atfork(close_gate, open_gate, open_gate_in_child);
+[[maybe_unused]] const int fork_handlers = pthread_atfork(lock_before_fork, unlock_after_fork, unlock_in_forked_child);
 
 }  // namespace
 

@@ -35,8 +35,8 @@ struct Request {
     /// Who cuts the target's range out of the value. With `server_only`, a large whole value is not downloaded.
     enum class CutBy : std::uint8_t { either, server_only, client } cut_by = CutBy::either;
     int final_status = 0;  ///< a status that is not retried this time
-    /// It keeps or ends a lock or a lease, so it goes ahead of all that waits, and gives up soon.
-    bool is_upkeep = false;
+    /// For a request that renews or releases a lock or a lease: it goes ahead of queued requests, and times out sooner.
+    bool is_urgent = false;
 
     [[nodiscard]] bool only_reads() const {
         return method == "GET" || method == "HEAD" || method == "PROPFIND" || method == "OPTIONS";
@@ -89,7 +89,7 @@ struct Response {
                    status::unavailable, status::gateway_timeout});
     }
     /// Whether a write that got this may have taken effect, though it is no success.
-    [[nodiscard]] bool is_in_doubt() const { return error || was_retried || status >= status::server_error; }
+    [[nodiscard]] bool may_have_taken_effect() const { return error || was_retried || status >= status::server_error; }
 };
 
 /// What the names start with that a writer keeps beside a store's own keys: locks, leases, heartbeats and scratch

@@ -1,12 +1,13 @@
 #include "store/remote/reader.hpp"
 
+#include <curl/curl.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <future>
 
 #include "store/keys.hpp"
-#include "store/remote/transfer.hpp"
 
 namespace h5zarr::remote {
 namespace {
@@ -36,8 +37,8 @@ Version version_of(const Response& response) {
 void Reader::read(Request request, Done done) {
     if (!service_->options().forbidden_is_missing) return read_range(std::move(request), 0, done);
     read_range(request, 0, [self = shared_from_this(), request, done = std::move(done)](Response response) {
-        if (self->service_->may_hide_absence(response)) return self->judge_refusal(request, response, done);
-        if (has_value(response)) self->note_present(request.target.key);
+        if (self->service_->may_hide_absence(response)) return self->classify_denial(request, response, done);
+        if (has_value(response)) self->record_present(request.target.key);
         done(std::move(response));
     });
 }
@@ -106,10 +107,10 @@ void Reader::add_size(const Request& request, unsigned attempt, Response part, c
     });
 }
 
-void Reader::judge_refusal(const Request& request, const Response& refusal, const Done& done) {
-    std::unique_lock gate(fork_gate());
+void Reader::classify_denial(const Request& request, const Response& refusal, const Done& done) {
+    MutexLock lock(fork_mutex());
     const Request probe{.target = Get{present_key_, {0, 1}}, .headers = {"Cache-Control: no-cache"}};
-    gate.unlock();
+    lock.unlock();
     if (probe.target.key.empty()) return done({.status = status::not_found});
     const unsigned credentials = refusal.credentials_number;
     service_->send(probe, [self = shared_from_this(), request, probe, credentials, done](Response known) {
@@ -123,16 +124,16 @@ void Reader::judge_refusal(const Request& request, const Response& refusal, cons
     });
 }
 
-void Reader::note_present(const std::string& key) {
+void Reader::record_present(const std::string& key) {
     if (!service_->options().forbidden_is_missing) return;
-    const std::scoped_lock gate(fork_gate());
+    const MutexLock lock(fork_mutex());
     if (present_key_.empty() || std::ranges::count(key, '/') < std::ranges::count(present_key_, '/'))
         present_key_ = key;
 }
 
-void Reader::note_leaving(const std::string& path) {
+void Reader::forget_present(const std::string& path) {
     if (!service_->options().forbidden_is_missing) return;
-    const std::scoped_lock gate(fork_gate());
+    const MutexLock lock(fork_mutex());
     if ((present_key_ + '/').starts_with(as_prefix(path))) present_key_.clear();
 }
 

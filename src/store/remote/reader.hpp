@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "store/remote/fork_mutex.hpp"
 #include "store/remote/service.hpp"
 
 namespace h5zarr::remote {
@@ -20,9 +21,9 @@ public:
     Response read(Request request);
 
     /// A key that is known to exist shows whether a 403 for another is due to the credentials.
-    void note_present(const std::string& key);
-    /// The key or the folder is about to go.
-    void note_leaving(const std::string& path);
+    void record_present(const std::string& key);
+    /// Forgets that key if it is at or below a path that is about to be deleted or moved.
+    void forget_present(const std::string& path);
 
 private:
     using Done = Service::Done;
@@ -31,11 +32,11 @@ private:
     void read_size(const Request& request, const Done& done);
     void read_tail(const Request& request, unsigned attempt, const Done& done);
     void add_size(const Request& request, unsigned attempt, Response part, const Done& done);
-    void judge_refusal(const Request& request, const Response& refusal, const Done& done);
+    void classify_denial(const Request& request, const Response& refusal, const Done& done);
 
     std::shared_ptr<Service> service_;
     std::atomic<bool> ignores_suffixes_ = false;
-    std::string present_key_;  ///< the one nearest the root; under `fork_gate`
+    std::string present_key_ GUARDED_BY(fork_mutex());  ///< a key that is known to exist: the one nearest the root
 };
 
 /// An ETag as a version; empty where the ETag is weak, or could stay the same when the key changes.

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <mutex>
 #include <set>
 #include <thread>
 
+#include "base/mutex.hpp"
 #include "base/per_process.hpp"
 #include "store/keys.hpp"
 #include "store/memory_snapshot.hpp"
@@ -41,29 +41,29 @@ Request put_request(const std::string& key, ByteView bytes) {
     return {.method = "PUT", .target = Get{key}, .body = bytes};
 }
 
-/// Keeps this process's other threads from updating a key, which no condition does where there is one writer.
-class KeyTurn {
+/// Keeps this process's other threads from updating a key. With `writers=one` no conditional put does that.
+class KeyUpdateLock {
 public:
-    struct Taken {
-        std::mutex mutex;
-        std::condition_variable returned;
-        std::set<std::string> keys;
+    struct LockedKeys {
+        Mutex mutex;
+        std::condition_variable unlocked;
+        std::set<std::string> keys GUARDED_BY(mutex);
     };
 
-    explicit KeyTurn(std::string key) : key_(std::move(key)) {
-        std::unique_lock lock(taken_.mutex);
-        taken_.returned.wait(lock, [this] { return taken_.keys.insert(key_).second; });
+    explicit KeyUpdateLock(std::string key) : key_(std::move(key)) {
+        MutexLock lock(locked_.mutex);
+        while (!locked_.keys.insert(key_).second) locked_.unlocked.wait(lock);
     }
-    KeyTurn(const KeyTurn&) = delete;
-    KeyTurn& operator=(const KeyTurn&) = delete;
-    ~KeyTurn() {
-        const std::scoped_lock lock(taken_.mutex);
-        taken_.keys.erase(key_);
-        taken_.returned.notify_all();
+    KeyUpdateLock(const KeyUpdateLock&) = delete;
+    KeyUpdateLock& operator=(const KeyUpdateLock&) = delete;
+    ~KeyUpdateLock() {
+        const MutexLock lock(locked_.mutex);
+        locked_.keys.erase(key_);
+        locked_.unlocked.notify_all();
     }
 
 private:
-    Taken& taken_ = per_process<Taken>();
+    LockedKeys& locked_ = per_process<LockedKeys>();
     std::string key_;
 };
 
@@ -82,7 +82,7 @@ RemoteStore::RemoteStore(std::string name, std::shared_ptr<Service> service, Con
       service_(std::move(service)),
       reader_(std::make_shared<Reader>(service_)),
       conditions_(conditions) {
-    per_process<KeyTurn::Taken>();  // its first use must not be in a fork handler, which may store chunks
+    per_process<KeyUpdateLock::LockedKeys>();  // its first use must not be in a fork handler, which may store chunks
 }
 
 std::optional<Value> RemoteStore::get(const Get& request) {
@@ -134,8 +134,8 @@ Version RemoteStore::put(const std::string& key, ByteView bytes) {
     const Request request = put_request(key, bytes);
     before_change();
     const Response response = service_->exchange(request);
-    if (!response.error || !is_known_to_have_landed(request, "")) service_->require(request, response);
-    reader_->note_present(key);
+    if (!response.error || !is_known_to_be_stored(request, "")) service_->require(request, response);
+    reader_->record_present(key);
     return version_stored_by(response);
 }
 
@@ -155,7 +155,7 @@ void RemoteStore::put_async(std::string key, Buffer bytes, PutDone done) {
     });
 }
 
-bool RemoteStore::has_landed(const Request& put, const std::string& write_id) {
+bool RemoteStore::was_stored(const Request& put, const std::string& write_id) {
     const std::optional<Response> stored = read_uncached("GET", put.target.key);
     if (!stored) return false;
     const std::string ids = stored->header(write_ids_header);
@@ -163,9 +163,9 @@ bool RemoteStore::has_landed(const Request& put, const std::string& write_id) {
     return std::ranges::equal(stored->body.view(), put.body);
 }
 
-bool RemoteStore::is_known_to_have_landed(const Request& put, const std::string& write_id) {
+bool RemoteStore::is_known_to_be_stored(const Request& put, const std::string& write_id) {
     try {
-        return has_landed(put, write_id);
+        return was_stored(put, write_id);
     } catch (const Error&) {
         return false;  // the put's own failure says more
     }
@@ -187,21 +187,21 @@ std::optional<Version> RemoteStore::replace(const std::string& key, ByteView byt
                        concat(write_ids_header, ": ", id, earlier_ids.substr(0, (write_ids_kept - 1) * id.size()))};
     const Response response = service_->exchange(request);
     if (response.succeeded()) {
-        reader_->note_present(key);
+        reader_->record_present(key);
         return version_stored_by(response);
     }
     if (response.status == status::precondition_failed || (current && service_->is_absent(response))) {
         // Our own first attempt may have broken the condition.
-        return response.was_retried && has_landed(request, id) ? std::optional(Version()) : std::nullopt;
+        return response.was_retried && was_stored(request, id) ? std::optional(Version()) : std::nullopt;
     }
-    if (!response.is_in_doubt() || !is_known_to_have_landed(request, id)) service_->require(request, response);
+    if (!response.may_have_taken_effect() || !is_known_to_be_stored(request, id)) service_->require(request, response);
     return Version();
 }
 
 std::optional<Version> RemoteStore::put_new(const std::string& key, ByteView bytes) {
     check_key(key);
     before_change();
-    const KeyTurn turn(join_key(name_, key));
+    const KeyUpdateLock lock(join_key(name_, key));
     if (conditions_ == Conditions::none && exists(key)) return std::nullopt;
     return replace(key, bytes, std::nullopt);
 }
@@ -210,7 +210,7 @@ std::optional<Version> RemoteStore::update(const std::string& key, const Merge& 
     constexpr int most_rounds = 200;
     check_key(key);
     before_change();
-    const KeyTurn turn(join_key(name_, key));
+    const KeyUpdateLock lock(join_key(name_, key));
     for (int round = 0; round < most_rounds; ++round) {
         std::optional<Response> current = read_uncached("GET", key);
         const auto next = merge(current ? std::optional(std::move(current->body)) : std::nullopt);
@@ -225,7 +225,7 @@ void RemoteStore::erase(std::span<const std::string> keys) {
     std::ranges::for_each(keys, check_key);
     if (keys.empty()) return;
     before_change();
-    for (const std::string& key : keys) reader_->note_leaving(key);
+    for (const std::string& key : keys) reader_->forget_present(key);
     delete_keys(keys);
 }
 

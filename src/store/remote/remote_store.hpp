@@ -12,7 +12,7 @@ namespace h5zarr::remote {
 
 /// How a put is made to depend on what is stored.
 enum class Conditions : std::uint8_t {
-    none,          ///< it need not: there is no other writer
+    none,          ///< no condition is sent, since there is no other writer
     quoted_etags,  ///< as HTTP says
     bare_etags,    ///< some releases of Ceph match an ETag only without its quotes
 };
@@ -21,7 +21,7 @@ inline constexpr const char* if_absent = "If-None-Match: *";
 /// The header that makes a put depend on the state of the key that has this ETag.
 std::string if_match(std::string_view etag, Conditions conditions);
 
-/// What HTTP and S3 stores share: gets, puts, conditional updates, and the order in which a folder goes.
+/// What HTTP and S3 stores share: gets, puts, conditional updates, and the order in which a folder's keys are deleted.
 class RemoteStore : public Store {
 public:
     RemoteStore(std::string name, std::shared_ptr<Service> service, Conditions conditions);
@@ -61,9 +61,9 @@ private:
     /// Replaces a key that is as `current` says. Nothing where it no longer is.
     std::optional<Version> replace(const std::string& key, ByteView bytes, const std::optional<Response>& current);
     /// Whether a put whose answer was lost took effect, by reading the key back.
-    bool has_landed(const Request& put, const std::string& write_id);
+    bool was_stored(const Request& put, const std::string& write_id);
     /// The same, but false where the key cannot be read.
-    bool is_known_to_have_landed(const Request& put, const std::string& write_id);
+    bool is_known_to_be_stored(const Request& put, const std::string& write_id);
     /// Whether a delete that failed left a folder's own document, and took some of its members'.
     bool lost_members(const std::string& folder, const std::vector<Entry>& keys_before);
 

@@ -6,9 +6,9 @@
 #include <charconv>
 #include <condition_variable>
 #include <ctime>
-#include <mutex>
 #include <random>
 
+#include "base/mutex.hpp"
 #include "store/remote/body_reader.hpp"
 #include "store/remote/io_thread.hpp"
 
@@ -89,12 +89,12 @@ private:
         }
         redirects_ = 0;
         if (has_newer_credentials(response) && ++renewals_ <= most_renewals) return milliseconds(0);
-        const unsigned most_retries = request_.is_upkeep ? std::min(options().retries, 1U) : options().retries;
+        const unsigned most_retries = request_.is_urgent ? std::min(options().retries, 1U) : options().retries;
         const bool is_final = !response.error && response.status == request_.final_status;
         if (retries_ == most_retries || is_final || !service_->is_transient(request_, response)) return std::nullopt;
         was_retried_ = true;
         const milliseconds backoff = jittered(first_backoff * (1 << std::min(retries_++, 10U)));
-        if (request_.is_upkeep) return backoff;
+        if (request_.is_urgent) return backoff;
         return std::min(std::max(backoff, pause_asked_for(response)), options().timeout);
     }
 
@@ -128,20 +128,21 @@ void Service::send(Request request, Done done) {
 }
 
 std::vector<Response> Service::exchange_all(std::span<const Request> requests) {
-    struct Gathering {
-        std::mutex mutex;
+    struct Answers {
+        explicit Answers(std::size_t size) : responses(size), missing(size) {}
+
+        Mutex mutex;
         std::condition_variable complete;
-        std::vector<Response> responses;
-        std::size_t count = 0;
+        std::vector<Response> responses GUARDED_BY(mutex);
+        std::size_t missing GUARDED_BY(mutex);
     };
-    const auto all = std::make_shared<Gathering>();
-    all->responses.resize(requests.size());
+    const auto all = std::make_shared<Answers>(requests.size());
     for (std::size_t i = 0; i < requests.size(); ++i) {
         const auto gather = [all, i](Response response) {
-            std::unique_lock guard(all->mutex);
+            MutexLock lock(all->mutex);
             all->responses[i] = std::move(response);
-            const bool is_last = ++all->count == all->responses.size();
-            guard.unlock();
+            const bool is_last = --all->missing == 0;
+            lock.unlock();
             if (is_last) all->complete.notify_one();
         };
         try {
@@ -150,8 +151,8 @@ std::vector<Response> Service::exchange_all(std::span<const Request> requests) {
             gather({.error = std::current_exception()});  // earlier requests still use the caller's memory
         }
     }
-    std::unique_lock guard(all->mutex);
-    all->complete.wait(guard, [&] { return all->count == requests.size(); });
+    MutexLock lock(all->mutex);
+    while (all->missing > 0) all->complete.wait(lock);
     return std::move(all->responses);
 }
 
@@ -168,14 +169,14 @@ void Service::exchange_each(std::span<const std::string> keys, const std::functi
     }
 }
 
-Response Service::demand(const Request& request) {
+Response Service::exchange_or_throw(const Request& request) {
     Response response = exchange(request);
     require(request, response);
     return response;
 }
 
-void Service::try_upkeep(Request request) noexcept {
-    request.is_upkeep = true;
+void Service::send_cleanup(Request request) noexcept {
+    request.is_urgent = true;
     try {
         exchange(request);
     } catch (const std::bad_alloc&) {

@@ -31,9 +31,9 @@ public:
     void exchange_each(std::span<const std::string> keys, const std::function<Request(const std::string&)>& make,
                        const std::function<void(const Request&, const Response&)>& check);
     /// The answer to a request that must succeed.
-    Response demand(const Request& request);
+    Response exchange_or_throw(const Request& request);
     /// Sends a request that tidies up, and ignores the outcome.
-    void try_upkeep(Request request) noexcept;
+    void send_cleanup(Request request) noexcept;
 
     /// The Error for a response that the caller did not want. `advice` ends its message.
     [[nodiscard]] std::exception_ptr failure(const Request& request, const Response& response,
@@ -64,7 +64,7 @@ private:
     class Attempts;
 
     Options options_;
-    unsigned credentials_number_ = 0;       ///< the I/O thread's own
+    unsigned credentials_number_ = 0;       ///< only the I/O thread uses it
     std::atomic<bool> compresses_ = false;  ///< whether the last Content-Encoding was a compression
 };
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "store/remote/transfer.hpp"
+#include "store/remote/fork_mutex.hpp"
 #include "store/url.hpp"
 
 namespace h5zarr::remote {
@@ -21,7 +21,7 @@ public:
     explicit ScratchKey(S3Service& s3) : s3_(s3) {}
     ScratchKey(const ScratchKey&) = delete;
     ScratchKey& operator=(const ScratchKey&) = delete;
-    ~ScratchKey() { s3_.try_upkeep(std::move(removal_)); }
+    ~ScratchKey() { s3_.send_cleanup(std::move(removal_)); }
 
     /// Whether a put with this condition is accepted. Throws where it fails for another reason.
     bool accepts(const std::string& condition) {
@@ -77,18 +77,22 @@ std::optional<Conditions> try_conditions(S3Service& s3) {
 
 Conditions learn_conditions(S3Service& s3) {
     if (is_aws(s3.endpoint())) return Conditions::quoted_etags;
-    static auto* const learnt = new std::map<std::string, Conditions>;  // under `fork_gate`; leaked, for use at exit
+    struct Learnt {
+        std::map<std::string, Conditions> by_endpoint GUARDED_BY(fork_mutex());
+    };
+    static auto* const learnt = new Learnt;  // leaked, for use at exit
     {
-        const std::scoped_lock gate(fork_gate());
-        if (const auto known = learnt->find(s3.endpoint()); known != learnt->end()) return known->second;
+        const MutexLock lock(fork_mutex());
+        const auto known = learnt->by_endpoint.find(s3.endpoint());
+        if (known != learnt->by_endpoint.end()) return known->second;
     }
     const std::optional<Conditions> conditions = try_conditions(s3);
     if (!conditions) {
         fail(Fault::unsupported, "this service ignores or refuses conditional puts, so two writers could undo each ",
              "other's changes. If no other process writes to this store, set the option writers=one");
     }
-    const std::scoped_lock gate(fork_gate());
-    return (*learnt)[s3.endpoint()] = *conditions;
+    const MutexLock lock(fork_mutex());
+    return learnt->by_endpoint[s3.endpoint()] = *conditions;
 }
 
 }  // namespace h5zarr::remote

@@ -7,14 +7,13 @@
 
 #include "store/keys.hpp"
 #include "store/remote/heartbeat.hpp"
-#include "store/remote/transfer.hpp"
 #include "store/s3/objects.hpp"
 
 namespace h5zarr::remote {
 namespace {
 
 constexpr std::chrono::seconds beat_interval{2};
-constexpr std::chrono::seconds silence_of_the_dead{10};
+constexpr std::chrono::seconds dead_after_silence{10};
 /// A holder that was silent for longer may have been taken for dead. The margin covers times in whole seconds.
 constexpr std::chrono::seconds longest_safe_gap{8};
 constexpr std::uint64_t lease_size_limit = 4096;
@@ -33,7 +32,7 @@ std::string text_in(const std::optional<Response>& response) {
     return response ? std::string(text_of(response->body.view())) : "";
 }
 
-bool is_long_silent(const Response& response) { return response.age() >= silence_of_the_dead; }
+bool is_long_silent(const Response& response) { return response.age() >= dead_after_silence; }
 
 }  // namespace
 
@@ -46,13 +45,13 @@ public:
     Holder& operator=(const Holder&) = delete;
     ~Holder() {
         heartbeat_.reset();
-        if (beats_ > 0) s3_->try_upkeep(std::move(removal_));
+        if (beats_ > 0) s3_->send_cleanup(std::move(removal_));
     }
 
     [[nodiscard]] S3Service& s3() const { return *s3_; }
     [[nodiscard]] const std::string& id() const { return id_; }
 
-    /// How many gaps the heartbeat has had. One that lasts is ended first.
+    /// How often the heartbeat has paused for longer than is safe. If it is paused now, this beats first.
     unsigned gaps() {
         if (uptime() - last_beat_.load() > longest_safe_gap) beat();
         return gaps_;
@@ -60,10 +59,11 @@ public:
 
 private:
     void beat() {
-        const std::scoped_lock lock(beating_);
+        const MutexLock lock(mutex_);
         const std::string count = std::to_string(++beats_);
         const std::chrono::milliseconds sent = uptime();
-        s3_->demand({.method = "PUT", .target = Get{writer_prefix + id_}, .body = bytes_of(count), .is_upkeep = true});
+        s3_->exchange_or_throw(
+            {.method = "PUT", .target = Get{writer_prefix + id_}, .body = bytes_of(count), .is_urgent = true});
         if (uptime() - last_beat_.load() > longest_safe_gap) ++gaps_;
         last_beat_ = sent;
     }
@@ -71,8 +71,8 @@ private:
     std::shared_ptr<S3Service> s3_;
     std::string id_;
     Request removal_{.method = "DELETE", .target = Get{writer_prefix + id_}};
-    std::mutex beating_;
-    unsigned beats_ = 0;  ///< under `beating_`
+    Mutex mutex_;
+    unsigned beats_ GUARDED_BY(mutex_) = 0;
     std::atomic<std::chrono::milliseconds> last_beat_ = uptime();
     std::atomic<unsigned> gaps_ = 0;
     std::optional<Heartbeat> heartbeat_;
@@ -84,11 +84,12 @@ public:
         : holder_(std::move(holder)), key_(std::move(key)), gaps_(holder_->gaps()) {}
     HeldLease(const HeldLease&) = delete;
     HeldLease& operator=(const HeldLease&) = delete;
-    ~HeldLease() override { holder_->s3().try_upkeep(std::move(removal_)); }
+    ~HeldLease() override { holder_->s3().send_cleanup(std::move(removal_)); }
 
     /// The key holds the store's root, since another writer may have opened a group of the store, or a folder above.
     void store() {
-        holder_->s3().demand({.method = "PUT", .target = Get{key_}, .body = bytes_of(holder_->s3().object_name(""))});
+        holder_->s3().exchange_or_throw(
+            {.method = "PUT", .target = Get{key_}, .body = bytes_of(holder_->s3().object_name(""))});
     }
 
     void check() override {
@@ -105,11 +106,11 @@ private:
     std::shared_ptr<Holder> holder_;
     std::string key_;
     Request removal_{.method = "DELETE", .target = Get{key_}};
-    std::atomic<unsigned> gaps_;  ///< the holder's, when the lease was last known to stand
+    std::atomic<unsigned> gaps_;  ///< the holder's count, when the lease was last known to exist
 };
 
 /// Another writer's lease.
-struct Leases::Suspect {
+struct Leases::OtherLease {
     std::string key;
     std::string holder;
     std::string root{};      ///< what the key holds
@@ -129,18 +130,18 @@ const std::string& Leases::own_id() {
 
 std::unique_ptr<Lease> Leases::take(const std::string& name) {
     std::shared_ptr<Holder> holder;
-    std::unique_lock gate(fork_gate());
+    MutexLock lock(fork_mutex());
     const std::string id = concat(own_id(), '-', ++count_);
     const unsigned number = count_;
     holder = holder_.lock();
     if (!holder) holder_ = holder = std::make_shared<Holder>(s3_, id);
-    gate.unlock();
+    lock.unlock();
     auto lease = std::make_unique<HeldLease>(holder, concat(name, '/', writer_prefix, holder->id(), '.', number));
     lease->store();
     return lease;
 }
 
-std::vector<Leases::Suspect> Leases::find_suspects(const std::string& name) {
+std::vector<Leases::OtherLease> Leases::find_other_leases(const std::string& name) {
     std::vector<Entry> objects;
     try {
         objects = list_objects(*s3_, name, true);
@@ -149,80 +150,80 @@ std::vector<Leases::Suspect> Leases::find_suspects(const std::string& name) {
         fail(Fault::denied, "cannot look for other writers in '", name, "': the bucket denies s3:ListBucket. If no ",
              "other process writes to this store, set the option writers=one");
     }
-    const std::scoped_lock gate(fork_gate());
-    std::vector<Suspect> suspects;
+    const MutexLock lock(fork_mutex());
+    std::vector<OtherLease> others;
     for (const Entry& object : objects) {
         if (!object.name.starts_with(writer_prefix) || object.name.find('/') != std::string::npos) continue;
         const std::string rest = object.name.substr(std::string_view(writer_prefix).size());
         if (!rest.starts_with(own_id()))
-            suspects.push_back({join_key(name, object.name), rest.substr(0, rest.find('.'))});
+            others.push_back({join_key(name, object.name), rest.substr(0, rest.find('.'))});
     }
-    return suspects;
+    return others;
 }
 
-Leases::Verdict Leases::judge(Suspect& suspect) {
+Leases::Liveness Leases::check_holder(OtherLease& other) {
     const std::chrono::milliseconds start = uptime();
-    const std::optional<Response> lease = read_lease_key(*s3_, suspect.key);
-    if (!lease) return Verdict::gone;
-    if (!suspect.watched_since) {
-        suspect.root = text_in(lease);
-        const bool is_above = s3_->object_name(suspect.key).starts_with(suspect.root) &&
-                              (suspect.root.empty() || suspect.root.ends_with('/'));
-        suspect.beat_key = concat('/', is_above ? suspect.root : s3_->object_name(""), writer_prefix, suspect.holder);
+    const std::optional<Response> lease = read_lease_key(*s3_, other.key);
+    if (!lease) return Liveness::gone;
+    if (!other.watched_since) {
+        other.root = text_in(lease);
+        const bool is_above =
+            s3_->object_name(other.key).starts_with(other.root) && (other.root.empty() || other.root.ends_with('/'));
+        other.beat_key = concat('/', is_above ? other.root : s3_->object_name(""), writer_prefix, other.holder);
     }
-    const std::optional<Response> beat = read_lease_key(*s3_, suspect.beat_key);
-    const std::scoped_lock gate(fork_gate());
-    if (suspect.watched_since) {
-        if (beat && text_in(beat) != suspect.beat) {
-            seen_[suspect.holder] = start;
-            return Verdict::live;
+    const std::optional<Response> beat = read_lease_key(*s3_, other.beat_key);
+    const MutexLock lock(fork_mutex());
+    if (other.watched_since) {
+        if (beat && text_in(beat) != other.beat) {
+            seen_[other.holder] = start;
+            return Liveness::live;
         }
-        if (start - *suspect.watched_since >= silence_of_the_dead) return Verdict::dead;
+        if (start - *other.watched_since >= dead_after_silence) return Liveness::dead;
     } else {
-        suspect.beat = text_in(beat);
-        suspect.watched_since = uptime();
+        other.beat = text_in(beat);
+        other.watched_since = uptime();
         // A holder may have a lease in each of many arrays. It is watched once for them all.
-        if (const auto seen = seen_.find(suspect.holder); seen != seen_.end()) {
-            if (!seen->second && !beat) return Verdict::dead;
-            if (seen->second && start - *seen->second < beat_interval) return Verdict::live;
+        if (const auto seen = seen_.find(other.holder); seen != seen_.end()) {
+            if (!seen->second && !beat) return Liveness::dead;
+            if (seen->second && start - *seen->second < beat_interval) return Liveness::live;
         }
     }
-    return is_long_silent(*lease) && (!beat || is_long_silent(*beat)) ? Verdict::dead : Verdict::open;
+    return is_long_silent(*lease) && (!beat || is_long_silent(*beat)) ? Liveness::dead : Liveness::undecided;
 }
 
-Leases::Verdict Leases::remove_dead(const Suspect& suspect) {
-    s3_->demand({.method = "DELETE", .target = Get{suspect.key}});
-    const std::optional<Response> beat = read_lease_key(*s3_, suspect.beat_key);
-    if (beat && text_in(beat) != suspect.beat) {
-        s3_->demand({.method = "PUT", .target = Get{suspect.key}, .body = bytes_of(suspect.root)});
-        return Verdict::live;
+Leases::Liveness Leases::remove_dead(const OtherLease& other) {
+    s3_->exchange_or_throw({.method = "DELETE", .target = Get{other.key}});
+    const std::optional<Response> beat = read_lease_key(*s3_, other.beat_key);
+    if (beat && text_in(beat) != other.beat) {
+        s3_->exchange_or_throw({.method = "PUT", .target = Get{other.key}, .body = bytes_of(other.root)});
+        return Liveness::live;
     }
-    if (beat) s3_->try_upkeep({.method = "DELETE", .target = Get{suspect.beat_key}});
-    const std::scoped_lock gate(fork_gate());
-    seen_[suspect.holder].reset();
-    return Verdict::dead;
+    if (beat) s3_->send_cleanup({.method = "DELETE", .target = Get{other.beat_key}});
+    const MutexLock lock(fork_mutex());
+    seen_[other.holder].reset();
+    return Liveness::dead;
 }
 
 void Leases::sweep(const std::string& key) {
-    const Response head = s3_->exchange({.method = "HEAD", .target = Get{key}, .is_upkeep = true});
-    if (head.succeeded() && is_long_silent(head)) s3_->try_upkeep({.method = "DELETE", .target = Get{key}});
+    const Response head = s3_->exchange({.method = "HEAD", .target = Get{key}, .is_urgent = true});
+    if (head.succeeded() && is_long_silent(head)) s3_->send_cleanup({.method = "DELETE", .target = Get{key}});
 }
 
 LeaseHolders Leases::holders(const std::string& name) {
     constexpr std::chrono::milliseconds longest_pause{400};
     LeaseHolders found;
-    std::vector<Suspect> suspects = find_suspects(name);
+    std::vector<OtherLease> others = find_other_leases(name);
     for (std::chrono::milliseconds pause{10};; pause = std::min(2 * pause, longest_pause)) {
-        std::vector<Suspect> undecided;
-        for (Suspect& suspect : suspects) {
-            Verdict verdict = judge(suspect);
-            if (verdict == Verdict::dead) verdict = remove_dead(suspect);
-            if (verdict == Verdict::open) undecided.push_back(std::move(suspect));
-            found.live = found.live || verdict == Verdict::live;
-            found.abandoned = found.abandoned || verdict == Verdict::dead;
+        std::vector<OtherLease> undecided;
+        for (OtherLease& other : others) {
+            Liveness liveness = check_holder(other);
+            if (liveness == Liveness::dead) liveness = remove_dead(other);
+            if (liveness == Liveness::undecided) undecided.push_back(std::move(other));
+            found.live = found.live || liveness == Liveness::live;
+            found.abandoned = found.abandoned || liveness == Liveness::dead;
         }
         if (undecided.empty()) return found;
-        suspects = std::move(undecided);
+        others = std::move(undecided);
         std::this_thread::sleep_for(pause);
     }
 }

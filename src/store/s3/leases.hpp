@@ -3,8 +3,8 @@
 // takes it for dead when the server's own clock says that both keys are old, or when it has watched the heartbeat stand
 // still. No two machines' clocks are compared.
 //
-// A holder may have only paused. So the judge deletes the lease and then reads the heartbeat again, while a holder
-// that notices a gap beats and then looks for its lease. One of the two sees what the other did.
+// A holder may have only paused. So the other writer deletes the lease and then reads the heartbeat again, while a
+// holder that notices a gap beats and then looks for its lease. One of the two sees what the other did.
 #pragma once
 
 #include <sys/types.h>
@@ -14,6 +14,7 @@
 #include <memory>
 #include <string>
 
+#include "store/remote/fork_mutex.hpp"
 #include "store/s3/s3_service.hpp"
 
 namespace h5zarr::remote {
@@ -32,23 +33,22 @@ public:
 private:
     class Holder;
     class HeldLease;
-    struct Suspect;
-    enum class Verdict : std::uint8_t { open, gone, live, dead };
+    struct OtherLease;
+    enum class Liveness : std::uint8_t { undecided, gone, live, dead };
 
-    /// What the ids of this object's holders start with. In a forked child, it makes a new start. Needs `fork_gate`.
-    const std::string& own_id();
-    std::vector<Suspect> find_suspects(const std::string& name);
-    Verdict judge(Suspect& suspect);
-    Verdict remove_dead(const Suspect& suspect);
+    /// What the ids of this object's holders start with. A forked child gets a new one.
+    const std::string& own_id() REQUIRES(fork_mutex());
+    std::vector<OtherLease> find_other_leases(const std::string& name);
+    Liveness check_holder(OtherLease& other);
+    Liveness remove_dead(const OtherLease& other);
 
     std::shared_ptr<S3Service> s3_;
-    // What follows is under `fork_gate`, so that a forked child finds it whole.
-    pid_t process_ = 0;
-    std::string own_id_;
-    unsigned count_ = 0;
-    std::weak_ptr<Holder> holder_;
+    pid_t process_ GUARDED_BY(fork_mutex()) = 0;
+    std::string own_id_ GUARDED_BY(fork_mutex());
+    unsigned count_ GUARDED_BY(fork_mutex()) = 0;
+    std::weak_ptr<Holder> holder_ GUARDED_BY(fork_mutex());
     /// When another holder was last seen to beat; or nothing, if it was found dead.
-    std::map<std::string, std::optional<std::chrono::milliseconds>> seen_;
+    std::map<std::string, std::optional<std::chrono::milliseconds>> seen_ GUARDED_BY(fork_mutex());
 };
 
 }  // namespace h5zarr::remote

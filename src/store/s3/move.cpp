@@ -19,13 +19,13 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-bool names_node(const std::string& name) { return declares_node(last_name_of(name)); }
+bool is_document(const std::string& name) { return declares_node(last_name_of(name)); }
 
 /// When a key is copied: 0 for a chunk; then, level by level, attributes and consolidated metadata, and documents.
 std::ptrdiff_t copy_rank(const std::string& name) {
     const std::string last = last_name_of(name);
     const bool precedes_document = last == ".zattrs" || last == ".zmetadata";
-    if (!precedes_document && !names_node(name)) return 0;
+    if (!precedes_document && !is_document(name)) return 0;
     return 2 * std::ranges::count(name, '/') + (precedes_document ? 1 : 2);
 }
 
@@ -51,7 +51,7 @@ public:
             require_target_whole();
             on_target->check();
         } catch (const Error& error) {
-            take_back(error);
+            roll_back(error);
             throw;
         }
         delete_source_documents();
@@ -65,7 +65,7 @@ private:
 
     [[noreturn]] void fail_partial(const Error& cause) const {
         const bool has_members = std::ranges::any_of(std::views::keys(copied_), [](const std::string& name) {
-            return names_node(name) && !parent_of(name).empty();
+            return is_document(name) && !parent_of(name).empty();
         });
         fail(Fault::partial, "the move of '", from_, "' to '", to_, "' stopped",
              has_members ? " between whole members: " : ", and the outcome is unknown: ", cause.what());
@@ -89,7 +89,7 @@ private:
     void claim_target() {
         const LeaseHolders others = store_.lease_holders(lease_in(to_));
         Names in_the_way = keys_in(to_);
-        const bool is_left_over = others.abandoned && std::ranges::none_of(in_the_way, names_node);
+        const bool is_left_over = others.abandoned && std::ranges::none_of(in_the_way, is_document);
         if (others.live || (!in_the_way.empty() && !is_left_over)) fail_taken();
         erase_in(to_, std::move(in_the_way));
     }
@@ -146,19 +146,19 @@ private:
         for (const auto& [name, state] : copied_) {
             // Consolidated metadata lists a node as a document does, so it goes before the node's own.
             const bool is_consolidated = last_name_of(name) == ".zmetadata";
-            if (names_node(name)) waves[copy_rank(name) + (is_consolidated ? 2 : 0)].push_back(name);
+            if (is_document(name)) waves[copy_rank(name) + (is_consolidated ? 2 : 0)].push_back(name);
         }
         for (auto& [rank, names] : waves) erase_in(folder, std::move(names));
     }
 
-    void take_back(const Error& cause) {
+    void roll_back(const Error& cause) {
         try {
             delete_documents(to_);
         } catch (const Error&) {
             if (documents_in(to_) != 0) fail_partial(cause);
         }
         Names rest;
-        std::ranges::remove_copy_if(std::views::keys(copied_), std::back_inserter(rest), names_node);
+        std::ranges::remove_copy_if(std::views::keys(copied_), std::back_inserter(rest), is_document);
         try {
             erase_in(to_, std::move(rest));
         } catch (const Error&) {
@@ -170,7 +170,7 @@ private:
     std::optional<std::ptrdiff_t> documents_in(const std::string& folder) {
         try {
             const auto is_copied_document = [this](const auto& name) {
-                return names_node(name) && copied_.contains(name);
+                return is_document(name) && copied_.contains(name);
             };
             return std::ranges::count_if(keys_in(folder), is_copied_document);
         } catch (const Error&) {
@@ -187,8 +187,8 @@ private:
                 const std::optional<std::ptrdiff_t> left = documents_in(from_);
                 if (left == 0) return;
                 if (attempt < attempts) continue;
-                if (left != std::ranges::count_if(std::views::keys(copied_), names_node)) fail_partial(error);
-                take_back(error);
+                if (left != std::ranges::count_if(std::views::keys(copied_), is_document)) fail_partial(error);
+                roll_back(error);
                 throw;
             }
         }
@@ -197,7 +197,7 @@ private:
     void delete_source_chunks() {
         list_source();
         // A top document is a new node's, whose writer has cleared the folder.
-        const auto is_top_document = [](const Entry& o) { return names_node(o.name) && parent_of(o.name).empty(); };
+        const auto is_top_document = [](const Entry& o) { return is_document(o.name) && parent_of(o.name).empty(); };
         if (std::ranges::any_of(source_, is_top_document)) return;
         copy_changes();
         Names documents;
@@ -205,7 +205,7 @@ private:
         for (const Entry& object : source_) {
             const bool is_move_lease = parent_of(object.name) == lease_in("");
             if (!object.is_folder && !is_move_lease)
-                (names_node(object.name) ? documents : rest).push_back(object.name);
+                (is_document(object.name) ? documents : rest).push_back(object.name);
         }
         erase_in(from_, std::move(documents));
         erase_in(from_, std::move(rest));

@@ -15,7 +15,7 @@ namespace h5zarr::remote {
 namespace {
 
 /// XML changes or forbids control characters.
-bool fits_xml(const std::string& key) {
+bool is_valid_in_xml(const std::string& key) {
     return is_utf8(key) && std::ranges::none_of(key, [](unsigned char c) { return c < ' '; });
 }
 
@@ -89,7 +89,7 @@ std::vector<Entry> list_objects(S3Service& s3, const std::string& folder, bool d
 }
 
 bool delete_batch(S3Service& s3, std::span<const std::string> keys) {
-    if (!std::ranges::all_of(keys, fits_xml)) return false;
+    if (!std::ranges::all_of(keys, is_valid_in_xml)) return false;
     pugi::xml_document document;
     pugi::xml_node list = document.append_child("Delete");
     list.append_child("Quiet").text() = "true";

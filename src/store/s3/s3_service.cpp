@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-#include "store/remote/transfer.hpp"
+#include "store/remote/fork_mutex.hpp"
 #include "store/remote/xml.hpp"
 #include "store/url.hpp"
 
@@ -59,7 +59,7 @@ bool S3Service::reread_credentials(const Response& response) {
     const auto keys_of = [](S3Settings& s) { return std::tie(s.access_key, s.secret_key, s.session_token); };
     // Keys that the program has since set for another service are not for this one.
     if (fresh.access_key.empty() || fresh.endpoint != endpoint() || keys_of(fresh) == keys_of(settings_)) return false;
-    const std::scoped_lock gate(fork_gate());
+    const MutexLock lock(fork_mutex());
     keys_of(settings_) = keys_of(fresh);
     return true;
 }

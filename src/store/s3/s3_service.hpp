@@ -30,7 +30,7 @@ private:
 
     std::string bucket_;
     std::string prefix_;   ///< empty, or with a trailing slash
-    S3Settings settings_;  ///< its region and its keys are the I/O thread's own
+    S3Settings settings_;  ///< only the I/O thread uses its region and keys; it changes keys under `fork_mutex`
     Route unsigned_;
 };
 

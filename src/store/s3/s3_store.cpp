@@ -22,18 +22,18 @@ public:
           leases_(s3) {}
 
     void begin_writing() override {
-        if (!is_alone()) set_conditions(learn_conditions(s3_));
+        if (!is_only_writer()) set_conditions(learn_conditions(s3_));
         is_writing_ = true;
     }
 
     std::unique_ptr<Lease> take_lease(const std::string& name) override {
         check_key(name);
-        return is_alone() ? std::make_unique<SoleWriterLease>() : leases_.take(name);
+        return is_only_writer() ? std::make_unique<SoleWriterLease>() : leases_.take(name);
     }
 
     LeaseHolders lease_holders(const std::string& name) override {
         check_key(name);
-        return is_alone() ? LeaseHolders{} : leases_.holders(name);
+        return is_only_writer() ? LeaseHolders{} : leases_.holders(name);
     }
 
     std::vector<Entry> list(const std::string& folder) override {
@@ -62,7 +62,7 @@ public:
     }
 
 private:
-    [[nodiscard]] bool is_alone() const { return s3_.options().is_only_writer; }
+    [[nodiscard]] bool is_only_writer() const { return s3_.options().is_only_writer; }
 
     static std::vector<Entry> entries_of(const std::vector<Entry>& objects, bool (*is_wanted)(const Entry&)) {
         std::vector<Entry> entries;

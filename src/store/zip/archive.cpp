@@ -80,19 +80,19 @@ std::string key_of_member(std::string name) {
 
 }  // namespace
 
-/// One of the archive's handles, borrowed.
-class Archive::Handle {
+/// Takes one of the archive's idle libzip handles, or opens a new one, and returns it when destroyed.
+class Archive::BorrowedZip {
 public:
-    explicit Handle(Archive& archive) : archive_(archive) {
+    explicit BorrowedZip(Archive& archive) : archive_(archive) {
         for (auto& slot : archive.idle_) {
             handle_ = slot.exchange(nullptr);
             if (handle_ != nullptr) return;
         }
         handle_ = open_zip(*archive.file_);
     }
-    Handle(const Handle&) = delete;
-    Handle& operator=(const Handle&) = delete;
-    ~Handle() {
+    BorrowedZip(const BorrowedZip&) = delete;
+    BorrowedZip& operator=(const BorrowedZip&) = delete;
+    ~BorrowedZip() {
         for (auto& slot : archive_.idle_) {
             if (zip_t* none = nullptr; slot.compare_exchange_strong(none, handle_)) return;
         }
@@ -111,7 +111,7 @@ Archive::~Archive() {
 }
 
 Archive::Members Archive::members() {
-    const Handle handle(*this);
+    const BorrowedZip handle(*this);
     Members members;
     const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(handle.get(), 0));
     for (zip_uint64_t index = 0; index < count; ++index) {
@@ -126,7 +126,7 @@ Archive::Members Archive::members() {
 }
 
 void Archive::read(const Member& member, const std::string& key, std::span<const Scatter> parts) {
-    const Handle handle(*this);
+    const BorrowedZip handle(*this);
     const std::unique_ptr<zip_file_t, decltype(&zip_fclose)> file(zip_fopen_index(handle.get(), member.index, 0),
                                                                   zip_fclose);
     const auto refuse = [&](const char* cause) { fail(Fault::damaged, "cannot unzip '", key, "': ", cause); };

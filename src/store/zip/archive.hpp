@@ -33,10 +33,11 @@ public:
     void read(const Member& member, const std::string& key, std::span<const Scatter> parts);
 
 private:
-    class Handle;
+    class BorrowedZip;
 
     std::unique_ptr<Snapshot> file_;
-    /// libzip's handles serve one thread at a time. Those that are idle wait here, behind no lock for a fork to catch.
+    /// libzip's handles serve one thread at a time. Idle ones are kept here with no lock, which a fork could leave
+    /// taken.
     std::array<std::atomic<zip*>, 64> idle_{};
 };
 

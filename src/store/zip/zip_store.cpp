@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <mutex>
 #include <set>
 
 #include "base/error.hpp"
+#include "base/mutex.hpp"
 #include "store/immediate_store.hpp"
 #include "store/keys.hpp"
 #include "store/local/key_file.hpp"
@@ -38,7 +38,7 @@ public:
 
 private:
     const Snapshot& unpacked() const {
-        const std::scoped_lock guard(mutex_);
+        const MutexLock lock(mutex_);
         if (!unpacked_) {
             Value value{Buffer(size())};
             const Scatter whole{0, value.bytes.span()};
@@ -52,8 +52,8 @@ private:
     Archive::Member member_;
     std::string key_;
     Version version_;
-    mutable std::mutex mutex_;
-    mutable std::unique_ptr<Snapshot> unpacked_;
+    mutable Mutex mutex_;
+    mutable std::unique_ptr<Snapshot> unpacked_ GUARDED_BY(mutex_);
 };
 
 /// The one folder whose node holds all others, as where a store's folder was zipped and not its contents.

@@ -1,10 +1,12 @@
 // Names and URLs as pure functions: nothing here sends a request.
 #include <catch2/catch_test_macros.hpp>
+#include <catch2/matchers/catch_matchers_string.hpp>
 #include <fstream>
 
 #include "store/helpers.hpp"
 #include "store/open.hpp"
 #include "store/s3/s3_service.hpp"
+#include "store/url.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace h5zarr::testing {
@@ -28,6 +30,27 @@ TEST_CASE("a URL is shown without its secrets") {
         CHECK(without_secrets(url) == "https://h:8/x");
     }
     for (const char* name : {"a?b.zarr", "s3://b/a?b@c", "http://[::1]:80/a@b"}) CHECK(without_secrets(name) == name);
+}
+
+TEST_CASE("a URL that does not parse is refused, and shown without its secrets") {
+    for (const char* url : {"http://me:secret@127.0.0.1:99999/x", "http://me:secret@[::1/x?sig=secret",
+                            "http://me:se/c@secret@127.0.0.1:x/x", "http://me:a@b c/secret@127.0.0.1/x"}) {
+        CAPTURE(url);
+        CHECK(is_store_url(url));
+        CHECK(without_secrets(url).find("secret") == std::string::npos);
+        CHECK_THROWS_WITH(open_store(url, {}), Catch::Matchers::StartsWith("the URL is not valid"));
+    }
+    for (const char* url : {"http://", "http:///x", "http://me:secret@/x"})
+        CHECK(fault_of([&] { open_store(url, {}); }) == Fault::not_found);
+}
+
+TEST_CASE("a URL's path and query stay as they were written") {
+    const Url url = Url::parse("HTTP://127.0.0.1:8/a b/../é%2f{1}/?q=a b+%2b#end").value();
+    CHECK(url.text() == "http://127.0.0.1:8/a b/../é%2f{1}/?q=a b+%2b");
+    CHECK(Url::parse("http://127.0.0.1/a\tb")->path == "/a%09b");
+    CHECK(Url::parse("http://127.0.0.1?q=/")->path.empty());
+    CHECK(Url::parse("http://[fe80::1%25lo]:8/x")->host == "[fe80::1%25lo]:8");
+    CHECK(Url::parse("s3://b/a?b#c%20")->path == "/a?b#c%20");
 }
 
 TEST_CASE("a link from a remote store stays on its host or in its bucket") {

@@ -1,4 +1,4 @@
-#include "store/remote/transfer.hpp"
+#include "store/remote/curl_transfer.hpp"
 
 #include <netinet/in.h>
 #include <sys/ioctl.h>
@@ -8,6 +8,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "store/remote/fork_mutex.hpp"
 #include "store/url.hpp"
 
 namespace h5zarr::remote {
@@ -29,7 +30,7 @@ std::set<int>& opened_sockets() {
     return sockets;
 }
 
-int note_socket(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose*/) noexcept {
+int record_socket(void* /*unused*/, curl_socket_t socket, curlsocktype /*purpose*/) noexcept {
     try {
         opened_sockets().insert(socket);
         return CURL_SOCKOPT_OK;
@@ -59,34 +60,29 @@ bool is_transient_code(CURLcode code) {
 
 }  // namespace
 
-std::mutex& fork_gate() {
-    static auto* const gate = new std::mutex;  // leaked, for writes at exit
-    return *gate;
-}
-
 template <class T>
-void Transfer::set(CURLoption option, T value) {
+void CurlTransfer::set(CURLoption option, T value) {
     if (const CURLcode code = curl_easy_setopt(handle(), option, value); code != CURLE_OK) {
         fail(Fault::other, describe(request_), " cannot be set up: ", curl_easy_strerror(code));
     }
 }
 
-template <std::size_t (Transfer::*method)(char*, std::size_t)>
-std::size_t Transfer::callback(char* data, std::size_t size, std::size_t count, void* self) noexcept {
-    auto& transfer = *static_cast<Transfer*>(self);
+template <std::size_t (CurlTransfer::*method)(char*, std::size_t)>
+std::size_t CurlTransfer::callback(char* data, std::size_t size, std::size_t count, void* self) noexcept {
+    auto& transfer = *static_cast<CurlTransfer*>(self);
     transfer.last_progress_ = Clock::now();
-    std::size_t handled = method == &Transfer::on_upload ? CURL_READFUNC_ABORT : 0;
-    fork_gate().unlock();  // making a buffer may take a lock
+    std::size_t handled = method == &CurlTransfer::on_upload ? CURL_READFUNC_ABORT : 0;
+    fork_mutex().unlock();  // making a buffer may take a lock
     try {
         handled = (transfer.*method)(data, size * count);
     } catch (...) {
         transfer.response_.error = std::current_exception();
     }
-    fork_gate().lock();
+    fork_mutex().lock();
     return handled;
 }
 
-Transfer::Transfer(const Request& request, const Route& route, std::chrono::milliseconds timeout)
+CurlTransfer::CurlTransfer(const Request& request, const Route& route, std::chrono::milliseconds timeout)
     : request_(request), route_(route), timeout_(timeout) {
     set(CURLOPT_PROTOCOLS_STR, "http,https");
     set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});  // many connections carry more than one shared one
@@ -96,16 +92,17 @@ Transfer::Transfer(const Request& request, const Route& route, std::chrono::mill
     set(CURLOPT_BUFFERSIZE, socket_buffer_bytes);
     set(CURLOPT_ERRORBUFFER, cause_.data());
     set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
-    set(CURLOPT_SOCKOPTFUNCTION, &note_socket);
+    set(CURLOPT_SOCKOPTFUNCTION, &record_socket);
     const curl_prereq_callback connected = [](void* self, char* /*ip*/, char* /*own_ip*/, int /*port*/, int own_port) {
-        static_cast<Transfer*>(self)->local_port_ = own_port;
-        return callback<&Transfer::on_connected>(nullptr, 1, 1, self) == 1 ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+        static_cast<CurlTransfer*>(self)->local_port_ = own_port;
+        return callback<&CurlTransfer::on_connected>(nullptr, 1, 1, self) == 1 ? CURL_PREREQFUNC_OK
+                                                                               : CURL_PREREQFUNC_ABORT;
     };
     set(CURLOPT_PREREQFUNCTION, connected);
     set(CURLOPT_PREREQDATA, this);
-    set(CURLOPT_HEADERFUNCTION, &callback<&Transfer::on_header>);
+    set(CURLOPT_HEADERFUNCTION, &callback<&CurlTransfer::on_header>);
     set(CURLOPT_HEADERDATA, this);
-    set(CURLOPT_WRITEFUNCTION, &callback<&Transfer::on_body>);
+    set(CURLOPT_WRITEFUNCTION, &callback<&CurlTransfer::on_body>);
     set(CURLOPT_WRITEDATA, this);
     set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
     if (request.method == "HEAD") set(CURLOPT_NOBODY, 1L);
@@ -115,13 +112,13 @@ Transfer::Transfer(const Request& request, const Route& route, std::chrono::mill
     set(CURLOPT_HTTPHEADER, headers_.get());
 }
 
-void Transfer::add_header(const std::string& line) {
+void CurlTransfer::add_header(const std::string& line) {
     curl_slist* list = curl_slist_append(headers_.get(), line.c_str());
     if (list == nullptr) throw std::bad_alloc();
     if (!headers_) headers_.reset(list);
 }
 
-void Transfer::set_route(const Route& route) {
+void CurlTransfer::set_route(const Route& route) {
     set(CURLOPT_URL, route.url.c_str());
     for (const std::string& line : route.headers) add_header(line);
     if (!route.user.empty() || !route.password.empty()) {
@@ -136,42 +133,42 @@ void Transfer::set_route(const Route& route) {
     set(CURLOPT_HTTP_CONTENT_DECODING, route.decompresses ? 1L : 0L);
 }
 
-void Transfer::set_upload() {
+void CurlTransfer::set_upload() {
     set(CURLOPT_UPLOAD, 1L);
     set(CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(request_.body.size()));
     set(CURLOPT_UPLOAD_BUFFERSIZE, socket_buffer_bytes);
     set(CURLOPT_EXPECT_100_TIMEOUT_MS, continue_wait_ms);
-    set(CURLOPT_READFUNCTION, &callback<&Transfer::on_upload>);
+    set(CURLOPT_READFUNCTION, &callback<&CurlTransfer::on_upload>);
     set(CURLOPT_READDATA, this);
     // libcurl starts again when it finds that the server had closed an idle connection.
     const curl_seek_callback rewind = [](void* self, curl_off_t offset, int /*origin*/) {
-        static_cast<Transfer*>(self)->bytes_sent_ = static_cast<std::size_t>(offset);
+        static_cast<CurlTransfer*>(self)->bytes_sent_ = static_cast<std::size_t>(offset);
         return CURL_SEEKFUNC_OK;
     };
     set(CURLOPT_SEEKFUNCTION, rewind);
     set(CURLOPT_SEEKDATA, this);
 }
 
-void Transfer::check_may_send() {
+void CurlTransfer::check_may_send() {
     if (!route_.may_send || route_.may_send()) return;
     response_.error_is_transient = true;
     fail(Fault::other, describe(request_), " was not sent: this writer's lock on the store has lapsed");
 }
 
-std::size_t Transfer::on_connected(char* /*data*/, std::size_t size) {
+std::size_t CurlTransfer::on_connected(char* /*data*/, std::size_t size) {
     ++times_sent_;
     socket_ = -1;
     check_may_send();
     return size;
 }
 
-int Transfer::status() const {
+int CurlTransfer::status() const {
     long code = 0;
     curl_easy_getinfo(handle(), CURLINFO_RESPONSE_CODE, &code);
     return static_cast<int>(code);
 }
 
-bool Transfer::has_unexpected_encoding() const {
+bool CurlTransfer::has_unexpected_encoding() const {
     if (!request_.only_reads() || request_.method == "HEAD" || response_.header("content-encoding").empty())
         return false;
     // A range of a compressed value cannot be decompressed.
@@ -179,32 +176,34 @@ bool Transfer::has_unexpected_encoding() const {
     return route_.decompresses;
 }
 
-std::size_t Transfer::on_header(char* data, std::size_t size) {
-    const std::string_view line(data, size);
-    if (trimmed(line).empty()) {
-        response_.has_unexpected_encoding = has_unexpected_encoding();
-        return response_.has_unexpected_encoding ? 0 : size;
+void CurlTransfer::copy_headers() {
+    response_.headers.clear();
+    for (curl_header* header = nullptr;
+         (header = curl_easy_nextheader(handle(), CURLH_HEADER, -1, header)) != nullptr;) {
+        response_.headers[lower_case(header->name)] = trimmed(header->value);
     }
-    if (line.starts_with("HTTP/")) {
-        response_.headers.clear();
-    } else if (const std::size_t colon = line.find(':'); colon != std::string_view::npos) {
-        response_.headers[lower_case(line.substr(0, colon))] = trimmed(line.substr(colon + 1));
-    }
-    return size;
 }
 
-BodyReader& Transfer::reader() {
+std::size_t CurlTransfer::on_header(char* data, std::size_t size) {
+    if (!trimmed({data, size}).empty()) return size;
+    copy_headers();  // a blank line ends them
+    response_.has_unexpected_encoding = has_unexpected_encoding();
+    return response_.has_unexpected_encoding ? 0 : size;
+}
+
+BodyReader& CurlTransfer::reader() {
     if (reader_) return *reader_;
+    if (response_.headers.empty()) copy_headers();  // the connection closed before the blank line
     response_.status = status();
     return reader_.emplace(request_, response_);
 }
 
-std::size_t Transfer::on_body(char* data, std::size_t size) {
+std::size_t CurlTransfer::on_body(char* data, std::size_t size) {
     has_enough_ = !reader().take(bytes_of({data, size}));
     return has_enough_ ? 0 : size;
 }
 
-std::size_t Transfer::on_upload(char* data, std::size_t size) {
+std::size_t CurlTransfer::on_upload(char* data, std::size_t size) {
     check_may_send();
     const ByteView rest = request_.body.subspan(bytes_sent_);
     const std::size_t count = std::min(size, rest.size());
@@ -214,7 +213,7 @@ std::size_t Transfer::on_upload(char* data, std::size_t size) {
 }
 
 /// The system takes megabytes at once, and may need minutes to send them. Its queue shows whether they move.
-void Transfer::watch_upload(Clock::time_point now) noexcept {
+void CurlTransfer::watch_upload(Clock::time_point now) noexcept {
     if (now - std::max(last_progress_, last_watched_) < upload_watch_interval) return;
     last_watched_ = now;
     if (socket_ < 0) socket_ = socket_with_port(local_port_);
@@ -225,13 +224,13 @@ void Transfer::watch_upload(Clock::time_point now) noexcept {
     if (std::exchange(bytes_acknowledged_, sent - queued) < sent - queued) last_progress_ = now;
 }
 
-bool Transfer::is_stalled(Clock::time_point now) noexcept {
+bool CurlTransfer::is_stalled(Clock::time_point now) noexcept {
     if (bytes_sent_ > 0) watch_upload(now);
     const std::chrono::milliseconds unseen(bytes_sent_ / slowest_unseen_bytes_per_ms);
     return now - last_progress_ >= timeout_ + std::min(unseen, longest_unseen_upload);
 }
 
-Response Transfer::finish(CURLcode result) {
+Response CurlTransfer::finish(CURLcode result) {
     // libcurl sends a request again by itself where a connection that it reused closes with no answer.
     response_.was_retried = times_sent_ > 1;
     if (response_.has_unexpected_encoding) return std::move(response_);

@@ -5,9 +5,9 @@
 #include <array>
 #include <chrono>
 #include <memory>
-#include <mutex>
 #include <optional>
 
+#include "base/mutex.hpp"
 #include "store/remote/body_reader.hpp"
 #include "store/remote/message.hpp"
 
@@ -15,18 +15,14 @@ namespace h5zarr::remote {
 
 using Clock = std::chrono::steady_clock;
 
-/// Held while the I/O thread is inside libcurl, and across a fork, so that a child finds no lock of libcurl's or of
-/// the TLS library's taken. No other lock is taken under it.
-std::mutex& fork_gate();
-
 /// One attempt at a request: a libcurl handle, and what its callbacks gather. Only the I/O thread uses it.
-class Transfer {
+class CurlTransfer {
 public:
     /// The request and the route must outlive the transfer.
-    Transfer(const Request& request, const Route& route, std::chrono::milliseconds timeout);
-    Transfer(const Transfer&) = delete;
-    Transfer& operator=(const Transfer&) = delete;
-    ~Transfer() = default;
+    CurlTransfer(const Request& request, const Route& route, std::chrono::milliseconds timeout);
+    CurlTransfer(const CurlTransfer&) = delete;
+    CurlTransfer& operator=(const CurlTransfer&) = delete;
+    ~CurlTransfer() = default;
 
     [[nodiscard]] CURL* handle() const { return handle_.get(); }
     /// Whether no byte has moved for the timeout.
@@ -39,6 +35,7 @@ private:
     void add_header(const std::string& line);
     void set_route(const Route& route);
     void set_upload();
+    void copy_headers();
     void check_may_send();
     void watch_upload(Clock::time_point now) noexcept;
     [[nodiscard]] bool has_unexpected_encoding() const;
@@ -48,8 +45,10 @@ private:
     std::size_t on_header(char* data, std::size_t size);
     std::size_t on_body(char* data, std::size_t size);
     std::size_t on_upload(char* data, std::size_t size);
-    template <std::size_t (Transfer::*method)(char*, std::size_t)>
-    static std::size_t callback(char* data, std::size_t size, std::size_t count, void* self) noexcept;
+    /// libcurl calls this with `fork_mutex` held, which the analysis cannot see. `method` runs without it.
+    template <std::size_t (CurlTransfer::*method)(char*, std::size_t)>
+    static std::size_t callback(char* data, std::size_t size, std::size_t count,
+                                void* self) noexcept NO_THREAD_SAFETY_ANALYSIS;
     BodyReader& reader();
 
     const Request& request_;
