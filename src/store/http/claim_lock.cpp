@@ -1,6 +1,6 @@
 // A lock for a server with no LOCK, such as plain nginx. Whoever makes the lock's folder or file has it, and rewrites a
 // record there at each renewal: "<term in seconds> <holder> <count>". A record that is unchanged for its term is a dead
-// holder's. Those who want to take_over it, the holder itself after a pause too, race to make one more folder or file,
+// holder's. Writers that want to take over, including that holder after a pause, race to make one more folder or file,
 // which is named after the dead holder. The winner then writes its own record.
 #include <algorithm>
 #include <cctype>
