@@ -64,9 +64,9 @@ private:
     [[noreturn]] void fail_taken() const { fail(Fault::exists, "cannot move '", from_, "': '", to_, "' exists"); }
 
     [[noreturn]] void fail_partial(const Error& cause) const {
-        const bool has_members = std::ranges::any_of(std::views::keys(copied_), [](const std::string& name) {
-            return is_document(name) && !parent_of(name).empty();
-        });
+        const auto is_member = [](const std::string& name) { return is_document(name) && !parent_of(name).empty(); };
+        const bool has_members = std::ranges::any_of(source_, is_member, &Entry::name) ||
+                                 std::ranges::any_of(std::views::keys(copied_), is_member);
         fail(Fault::partial, "the move of '", from_, "' to '", to_, "' stopped",
              has_members ? " between whole members: " : ", and the outcome is unknown: ", cause.what());
     }
