@@ -36,11 +36,11 @@ const Cache::Entry* Cache::find(Table& table, IndexView index) {
     return &*found->second;
 }
 
-void Cache::insert(Table& table, IndexView index, std::shared_ptr<const void> value, std::size_t weight) {
-    std::list<Entry> entry{{std::move(value), weight, &table, nullptr}};
-    const MutexLock lock(cache_mutex());
+void Cache::insert(Table& table, IndexView index, std::list<Entry>& entry) {
+    const std::size_t weight = entry.front().weight;
     erase(table, index);
     if (weight + dirty_bytes_ > limit()) return;
+    entry.front().table = &table;
     entry.front().index = &table.emplace(ChunkIndex(index.begin(), index.end()), entry.begin()).first->first;
     clean_.splice(clean_.end(), entry);
     clean_bytes_ += weight;

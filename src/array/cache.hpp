@@ -50,8 +50,8 @@ private:
     struct Entry {
         std::shared_ptr<const void> value;
         std::size_t weight;
-        Table* table;
-        const ChunkIndex* index;  ///< its key in `table`
+        Table* table = nullptr;
+        const ChunkIndex* index = nullptr;  ///< its key in `table`
     };
 
     struct HistorySlot {
@@ -63,8 +63,8 @@ private:
 
     /// Makes the entry the most recently used. Null on a miss.
     const Entry* find(Table& table, IndexView index) REQUIRES(cache_mutex());
-    void insert(Table& table, IndexView index, std::shared_ptr<const void> value, std::size_t weight)
-        EXCLUDES(cache_mutex());
+    /// Takes a list of one entry, which the caller has allocated outside the lock.
+    void insert(Table& table, IndexView index, std::list<Entry>& entry) REQUIRES(cache_mutex());
     void erase(Table& table, IndexView index) REQUIRES(cache_mutex());
     void remove(std::list<Entry>::iterator entry) REQUIRES(cache_mutex());
     History& history(std::size_t table_id, IndexView index) REQUIRES(cache_mutex());
@@ -106,7 +106,9 @@ public:
     /// Does not keep a value for which the cache has no room.
     void put(IndexView index, std::shared_ptr<const Value> value) EXCLUDES(cache_mutex()) {
         const std::size_t weight = entry_overhead + value->weight();
-        cache_.insert(entries_, index, std::move(value), weight);
+        std::list<Cache::Entry> entry{{std::move(value), weight}};
+        const MutexLock lock(cache_mutex());
+        cache_.insert(entries_, index, entry);
     }
 
     void erase(IndexView index) REQUIRES(cache_mutex()) { cache_.erase(entries_, index); }

@@ -83,9 +83,9 @@ void ChangeMask::copy_changed(const Lattice& lattice, const std::byte* chunk, st
     if (is_full()) return copy_from_chunk(lattice, chunk, memory, mover);
     if (changed_ == 0) return;
     for_each_row(lattice, [&](Index first, Index place, Step step) {
-        const auto copy = [&](Index turn, Index count) {
-            mover.move({memory + place + turn * step.memory, step.memory,
-                        chunk + (first + turn * step.chunk) * mover.from_size, mover.from_size, count});
+        const auto copy = [&](Index offset, Index count) {
+            mover.move({memory + place + offset * step.memory, step.memory,
+                        chunk + (first + offset * step.chunk) * mover.from_size, mover.from_size, count});
         };
         if (step.chunk != 1) {
             for (Index i = 0; i < step.count; ++i) {

@@ -7,7 +7,7 @@
 
 namespace h5zarr {
 
-/// Which elements of a chunk were written. It holds a bit for each only while some are and some are not.
+/// Which elements of a chunk were written. It holds a bit for each element only while the chunk is partly written.
 class ChangeMask {
 public:
     explicit ChangeMask(Index elements) : elements_(elements) {}
@@ -21,7 +21,7 @@ public:
     void mark(const Lattice& lattice);
     /// Marks what another mask of the same chunk has.
     void add(const ChangeMask& other);
-    /// Calls `visit(first, count)` for each run among some elements that was written or, unless `written`, was not.
+    /// Calls `visit(first, count)` for each run of written elements in a range, or else of unwritten ones.
     void for_each_run(bool written, Index first, Index count, FunctionRef<void(Index, Index)> visit) const;
     [[nodiscard]] bool covers(const Lattice& lattice) const;
     /// Copies those of a lattice's elements that were written.

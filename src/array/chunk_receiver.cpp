@@ -110,8 +110,8 @@ std::size_t ChunkReceiver::read_in_place(const Lattice& lattice, const Snapshot&
     }
     const Step outer = lattice.outermost();
     const std::size_t pitch = outer.chunk * size;
-    const std::size_t turn_reach = reach - (outer.count - 1) * pitch;
-    const bool has_gaps = pitch > turn_reach + call_cost_bytes;
+    const std::size_t iteration_reach = reach - (outer.count - 1) * pitch;
+    const bool has_gaps = pitch > iteration_reach + call_cost_bytes;
     if (outer.count == 1 || (reach <= window_bytes && !has_gaps)) {
         Buffer window(reach <= window_bytes && reach > call_cost_bytes ? window_bytes : reach);
         read_range(value, offset + lattice.chunk * size, window.span().first(reach));
@@ -122,8 +122,8 @@ std::size_t ChunkReceiver::read_in_place(const Lattice& lattice, const Snapshot&
     }
     const Index each = has_gaps ? 1 : std::clamp<Index>(window_bytes / pitch, 1, outer.count - 1);
     std::size_t cost = 0;
-    for (Index turn = 0; turn < outer.count; turn += each) {
-        cost += read_in_place(lattice.slice(turn, std::min(each, outer.count - turn)), value, offset);
+    for (Index first = 0; first < outer.count; first += each) {
+        cost += read_in_place(lattice.slice(first, std::min(each, outer.count - first)), value, offset);
     }
     return cost;
 }

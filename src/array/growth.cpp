@@ -75,7 +75,8 @@ bool Growth::has_new_elements(const Batch& batch) {
 void Growth::fail_as_conflict(IndexView index) const {
     fail(Fault::other, layout_.store_key(layout_.key_of(index)),
          ": another writer has filled the rows that this one added by growing the array, as when "
-         "two append at once. Its values are kept, and these are not stored");
+         "two append at once. Its values are kept, and these are not stored. To overwrite rows that others have "
+         "filled, call H5Drefresh first");
 }
 
 void Growth::require_unwritten(IndexView index, const Batch& batch, const Chunk& stored, const Shape& stored_shape) {

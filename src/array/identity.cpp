@@ -22,7 +22,7 @@ Shape ArrayIdentity::require(const Document& document) const {
         stored.keys = layout_.metadata().keys;
     }
     if (!stored.type.is_variable() && !stored.fill.empty()) stored.fill.resize(stored.type.size);
-    if (stored.format == 2) stored.fill = layout_.metadata().fill;  // its spelling loses a NaN's bits
+    if (stored.format == 2) stored.fill = layout_.metadata().fill;  // v2's JSON does not keep a NaN's bits
     if (!is_same_encoding(stored, layout_.metadata())) fail_as("replaced");
     if (!std::ranges::equal(stored.shape, saved_shape_, std::greater_equal<>())) fail_as("shrunk");
     return std::move(stored.shape);

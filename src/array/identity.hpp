@@ -21,7 +21,7 @@ public:
     ArrayIdentity(const Layout& layout, const ArrayOrigin& origin, const Shape& saved_shape)
         : layout_(layout), origin_(origin), saved_shape_(saved_shape), version_(origin.version), shape_(saved_shape) {}
 
-    /// The shape in a document. Throws unless that is this array's, and is no shorter than the saved shape.
+    /// Returns a document's shape. Throws unless the document is this array's, and no shorter than the saved shape.
     [[nodiscard]] Shape require(const Document& document) const;
     /// The same for the stored document. Locally this is one system call, unless the document has changed.
     Shape check();

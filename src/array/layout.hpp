@@ -13,7 +13,7 @@ class IoStrategy;
 
 /// An array's chunk grid and codecs, and where its chunks are stored. Chunks are grouped into keys, which form a
 /// coarser grid. A key holds one chunk in each of its slots: a shard has many, and any other key has one.
-/// Any thread may use a layout. Its setters may be called only while no other thread does.
+/// Any thread may use a layout. The path and the separator change only while no other thread does.
 class Layout {
 public:
     Layout(Store& store, std::string path, ArrayMetadata metadata);
@@ -32,7 +32,8 @@ public:
     [[nodiscard]] const Mover& plain_mover() const { return plain_mover_; }
 
     void set_path(std::string path) { path_ = std::move(path); }
-    void set_shape(const Shape& shape) { metadata_.shape = shape; }
+    /// Keeps the rank. It may be called while batches are being stored, which reads the rank but not the lengths.
+    void set_shape(const Shape& shape) { std::ranges::copy(shape, metadata_.shape.begin()); }
     void set_separator(char separator) { metadata_.keys.separator = separator; }
 
     [[nodiscard]] bool is_regular() const { return metadata_.edges.empty(); }

@@ -5,8 +5,8 @@
 namespace h5zarr {
 namespace {
 
-/// Equal but for members that only one has: a tool that rewrites a document spells out its defaults. The
-/// codecs of text and of bytes are alike.
+/// Whether two codec settings are equal, ignoring members that only one has: a tool that rewrites a document may spell
+/// out its defaults. The codecs vlen-utf8 and vlen-bytes count as the same.
 bool is_same_setting(const Json& a, const Json& b) {
     if (a.is_array() && b.is_array()) return std::ranges::equal(a, b, is_same_setting);
     if (a.is_string() && b.is_string() && a.get_ref<const std::string&>().starts_with("vlen-")) return true;

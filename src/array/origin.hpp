@@ -8,13 +8,13 @@
 
 namespace h5zarr {
 
-/// Where an open array's metadata came from, by which it is told from an array that takes its path later.
+/// Where an open array's metadata came from, and what tells the array from a later one at the same path.
 struct ArrayOrigin {
     enum class Source : std::uint8_t {
-        document,      ///< its own
-        consolidated,  ///< which may be stale, and is yet to be checked
-        created,       ///< this process has just made it
-        implied        ///< it is not stored at all, and holds only its fill value
+        document,      ///< the array's own document
+        consolidated,  ///< consolidated metadata, which may be stale and is yet to be checked
+        created,       ///< this process has just made the array
+        implied        ///< the array is not stored at all, and holds only its fill value
     };
 
     static ArrayOrigin of(const Lookup& lookup, std::string instance);
@@ -22,7 +22,7 @@ struct ArrayOrigin {
     Source source = Source::document;
     std::string instance{};  ///< the random id in the note of an array that h5zarr made
     Version version{};       ///< of its document, where that is known
-    /// Its v2 document names no separator, so its keys may be "0.0" or "0/0".
+    /// The array's v2 document names no separator, so its keys may be "0.0" or "0/0".
     bool may_nest_keys = false;
 };
 

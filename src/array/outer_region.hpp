@@ -14,8 +14,9 @@ struct OuterRegion {
 
     /// Where the region starts in a dimension.
     [[nodiscard]] Index start(std::size_t d) const { return inner[d] < outer[d] ? inner[d] : unlimited_length; }
-    /// Whether all, or any, of a cell of a regular grid lies in the region.
+    /// Whether all of a chunk or key lies in the region. `cell` is its index, and `edges` its shape.
     [[nodiscard]] bool contains(IndexView cell, const Shape& edges) const;
+    /// Whether any of it does.
     [[nodiscard]] bool meets(IndexView cell, const Shape& edges) const;
     /// Visits the part of a chunk that lies in the region, as a box for each dimension. The boxes may overlap.
     void for_each_box(IndexView chunk, const Shape& edges, LatticeVisitor visit) const;

@@ -123,9 +123,8 @@ void Pool::post(Job job, bool urgent) {
     MutexLock lock(mutex_);
     computing_.queue.insert(urgent ? computing_.queue.begin() : computing_.queue.end(), {std::move(job)});
     add_thread_if_needed(computing_, threads() - 1);
-    std::condition_variable& wake = computing_.wake;
     lock.unlock();
-    wake.notify_one();
+    wake_computing_.notify_one();
     helpers_.notify_all();
 }
 
@@ -133,9 +132,8 @@ void Pool::post_blocking(Job job, std::size_t bytes) {
     MutexLock lock(mutex_);
     blocking_.queue.push_back({std::move(job), bytes});
     add_thread_if_needed(blocking_, blocking_threads());
-    std::condition_variable& wake = blocking_.wake;
     lock.unlock();
-    wake.notify_one();
+    wake_blocking_.notify_one();
     helpers_.notify_all();
 }
 

@@ -47,8 +47,8 @@ private:
 
     /// A queue, and the threads that serve it. The pool's mutex guards all of it.
     struct Lane {
-        std::deque<Queued> queue;
-        std::condition_variable wake;
+        std::condition_variable& wake;
+        std::deque<Queued> queue{};
         std::size_t threads = 0;
         std::size_t busy = 0;
         std::size_t bytes = 0;  ///< held by the jobs that run
@@ -62,8 +62,10 @@ private:
     Lane* lane_to_help() REQUIRES(mutex_);
 
     Mutex mutex_;
-    Lane computing_ GUARDED_BY(mutex_);
-    Lane blocking_ GUARDED_BY(mutex_);
+    std::condition_variable wake_computing_;
+    std::condition_variable wake_blocking_;
+    Lane computing_ GUARDED_BY(mutex_){wake_computing_};
+    Lane blocking_ GUARDED_BY(mutex_){wake_blocking_};
     std::condition_variable helpers_;              ///< wakes the threads in `help_until`
     std::uint64_t events_ GUARDED_BY(mutex_) = 0;  ///< calls of `notify`
 };

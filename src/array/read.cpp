@@ -12,7 +12,8 @@ bool read_from_cache(TransferContext& context, Hyperslab slab, std::byte* out, I
     const Coordinates strides = memory_strides(slab, given, mover.to_size);
     const MutexLock lock(cache_mutex());
     std::uint64_t hits = 0;
-    const auto read_chunk = [&](IndexView index, std::span<const Cut> cuts) REQUIRES(cache_mutex()) {
+    const auto read_chunk = [&](IndexView index, std::span<const Cut> cuts) {
+        cache_mutex().assume_held();
         const std::optional<const DirtyChunk*> written = context.write_back().find_to_read(index);
         if (!written) return false;
         const DirtyChunk* dirty = *written;

@@ -30,12 +30,12 @@ void for_each_key_group(const Layout& layout, const Plan& plan, FunctionRef<void
 
 void copy_in_parallel(const Lattice& lattice, std::size_t element_size, bool may_split, LatticeVisitor copy) {
     constexpr std::size_t bytes_per_slice = std::size_t{1} << 20U;
-    const Index turns = lattice.outermost().count;
-    const Index slices = may_split ? std::min(turns, lattice.size() * element_size / bytes_per_slice) : 1;
+    const Index iterations = lattice.outermost().count;
+    const Index slices = may_split ? std::min(iterations, lattice.size() * element_size / bytes_per_slice) : 1;
     if (slices <= 1) return copy(lattice);
-    const Index each = (turns + slices - 1) / slices;
-    Pool::instance().parallel_for((turns + each - 1) / each, [&](std::size_t i) {
-        copy(lattice.slice(i * each, std::min(each, turns - i * each)));
+    const Index each = (iterations + slices - 1) / slices;
+    Pool::instance().parallel_for((iterations + each - 1) / each, [&](std::size_t i) {
+        copy(lattice.slice(i * each, std::min(each, iterations - i * each)));
     });
 }
 

@@ -19,7 +19,8 @@ bool write_to_dirty_chunks(TransferContext& context, Hyperslab slab, const std::
     const Coordinates strides = memory_strides(slab, given, mover.from_size);
     const MutexLock lock(cache_mutex());
     if (context.write_back().has_failure()) return false;
-    const auto write_chunk = [&](IndexView index, std::span<const Cut> cuts) REQUIRES(cache_mutex()) {
+    const auto write_chunk = [&](IndexView index, std::span<const Cut> cuts) {
+        cache_mutex().assume_held();
         DirtyChunk* dirty = context.write_back().find_to_write(index);
         if (dirty == nullptr) return false;
         walk_cuts(slab, cuts, strides, [&](const Lattice& lattice) {

@@ -119,8 +119,8 @@ public:
     }
 
     [[nodiscard]] std::vector<StoredChunk> list_chunks() const override {
-        std::optional<std::vector<StoredChunk>> keys = listed_keys();
-        return chunks_in(keys ? std::move(*keys) : possible_keys());
+        const std::optional<std::vector<StoredChunk>> keys = listed_keys();
+        return keys ? chunks_in(*keys) : chunks_in(possible_keys());
     }
 
     [[nodiscard]] std::optional<StoredRange> index_location(IndexView key) const override {

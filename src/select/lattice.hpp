@@ -42,7 +42,7 @@ public:
         return count;
     }
 
-    /// The elements of the chunk from its first to its last, the skipped ones included.
+    /// How many elements of the chunk lie from the first that it copies to the last, the skipped ones included.
     [[nodiscard]] Index reach() const {
         Index count = 1;
         for (const Step& step : steps()) count += (step.count - 1) * step.chunk;
@@ -54,7 +54,7 @@ public:
         return depth_ == 0 || (depth_ == 1 && steps_[0].chunk == 1 && steps_[0].memory == element_size);
     }
 
-    /// Some turns of the outermost loop.
+    /// The part that is `count` iterations of the outermost loop, from `first` on.
     [[nodiscard]] Lattice slice(Index first, Index count) const {
         const Step outer = outermost();
         Lattice part(chunk + first * outer.chunk, memory + first * outer.memory);
@@ -73,7 +73,7 @@ private:
 
 using LatticeVisitor = FunctionRef<void(const Lattice&)>;
 
-/// Runs all loops but the innermost, and calls `visit(chunk, memory, innermost)` at each turn.
+/// Runs all loops but the innermost, and calls `visit(chunk, memory, innermost)` in each iteration.
 template <class Visit>
 void for_each_row(std::span<const Step> steps, Index chunk, Index memory, const Visit& visit) {
     if (steps.size() <= 1) return visit(chunk, memory, steps.empty() ? Step{1, 1, 0} : steps[0]);

@@ -93,7 +93,7 @@ private:
     static constexpr Index box_flag = Index{1} << 63U;
     static constexpr std::size_t vacant = ~std::size_t{0};
 
-    /// A lattice in few bytes. With `box_flag`, the length is where its loops begin in `steps_`.
+    /// A lattice, stored compactly. Where `box_flag` is set, the length is instead where its loops begin in `steps_`.
     struct Fragment {
         Index chunk;
         Index memory;
@@ -153,7 +153,7 @@ private:
 
     [[nodiscard]] IndexView index_of(std::size_t part) const { return IndexView(chunks_).subspan(part * rank_, rank_); }
 
-    /// The place in the open-addressed table that holds a chunk's part, or should.
+    /// The slot of the open-addressed table that holds a chunk's part, or the empty one where it belongs.
     std::size_t& place_of(IndexView index) {
         for (std::size_t probe = IndexHash()(index);; ++probe) {
             std::size_t& place = table_[probe & (table_.size() - 1)];

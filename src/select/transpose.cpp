@@ -72,7 +72,7 @@ Tile transpose_whole_squares(Tile tile, std::size_t width) {
 /// `from_column` is the distance between the elements of a row.
 void transpose_tile(const Tile& tile, std::size_t from_column, const Mover& mover) {
     const std::size_t width = mover.to_size;
-    // The processor cannot foresee these lines: the tile's own in memory, and the next tile's in the chunk.
+    // The hardware prefetcher misses these cache lines: this tile's in memory, and the next tile's in the chunk.
     for (std::size_t column = 0; column < tile.columns; ++column) {
         for (std::size_t at = 0; at < tile.rows * width; at += line_bytes) {
             __builtin_prefetch(tile.to + column * tile.to_column + at, 1);
