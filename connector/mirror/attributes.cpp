@@ -113,7 +113,7 @@ std::string named_type_id(File& file, hid_t type) {
     H5O_info2_t info{};
     check(H5Oget_info3(type, &info, H5O_INFO_BASIC));
     Node* const found = file.tree.find(address_of(info.token));
-    return info.fileno == file.fileno && found != nullptr ? file.id_of(*found) : "";
+    return info.fileno == file.fileno && found != nullptr ? file.tree.id_of(*found) : "";
 }
 
 }  // namespace h5zarr

@@ -64,7 +64,7 @@ DimensionNames wanted_names(Mirror& mirror, Node& node) {
 /// then recognized by its wrong id.
 std::string id_to_record(File& file, Node& node) {
     if (!node.attributes.is_loaded) return node.note.dataset.dimensions.value_or(DimensionRecord()).id;
-    return node.attributes.contains("DIMENSION_LIST") || node.attributes.contains("CLASS") ? file.id_of(node) : "";
+    return node.attributes.contains("DIMENSION_LIST") || node.attributes.contains("CLASS") ? file.tree.id_of(node) : "";
 }
 
 void assign_names(File& file, Node& node, const DimensionNames& wanted, const DimensionNames& names) {

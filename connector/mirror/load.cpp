@@ -107,9 +107,8 @@ Node* node_at_path(Mirror& mirror, const std::string& path) {
 
 Node* resolve_id(Mirror& mirror, const std::string& id) {
     File& file = mirror.file;
-    if (const auto known = file.loading.by_id.find(id); known != file.loading.by_id.end()) {
-        if (const auto node = known->second.lock(); node && node->backing() != Backing::deleted) return node.get();
-    }
+    if (Node* known = file.tree.loaded_by_id(id); known != nullptr && known->backing() != Backing::deleted)
+        return known;
     // In a damaged store, ids can refer to each other in a cycle.
     if (!file.loading.resolving.insert(id).second) return nullptr;
     const std::shared_ptr<void> done(nullptr, [&](void*) { file.loading.resolving.erase(id); });
@@ -118,7 +117,7 @@ Node* resolve_id(Mirror& mirror, const std::string& id) {
         Node* node = node_at_path(mirror, path);
         // Loading the node may have shown that the table was stale.
         if (node != nullptr && std::ranges::count(file.tree.table().ids_at(path), id) > 0) {
-            file.loading.by_id[id] = node->weak_from_this();
+            file.tree.remember_id(id, *node);
             return node;
         }
     }
@@ -190,7 +189,7 @@ void load_awaited_links(Mirror& mirror) {
         const std::vector<std::string> ids = file.tree.table().ids_at(own);
         file.loading.awaiting_links.pop_back();
         for (const std::string& id : ids) {
-            if (file.loading.by_id[id].expired()) file.loading.by_id[id] = node;
+            if (file.tree.loaded_by_id(id) == nullptr) file.tree.remember_id(id, *node);
             for (const std::string& path : file.tree.table().paths_of(id).value_or(std::vector<std::string>())) {
                 const std::size_t slash = path.rfind('/');
                 if (path == own || path.empty()) continue;

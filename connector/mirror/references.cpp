@@ -97,7 +97,7 @@ void make_reference_to(hid_t object, const Json& detail, std::byte* out, std::si
 
 Json StoreReferences::id_at(haddr_t address) {
     Node* const found = mirror_.file.tree.find(address);
-    return found == nullptr ? Json() : Json(mirror_.file.id_of(*found));
+    return found == nullptr ? Json() : Json(mirror_.file.tree.id_of(*found));
 }
 
 Json StoreReferences::encode(const std::byte* in, std::size_t size) {

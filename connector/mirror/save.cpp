@@ -60,6 +60,10 @@ void apply_revision(File& file, Revision& revision) noexcept {
             node.note.members) {
             file.edit_document(node, [&](Document& document) { revise(revision, document); });
         }
+    } catch (const Error& error) {
+        // If another writer has deleted the node, only what the program itself set on it is lost.
+        const bool has_own_changes = !node.attributes.changed.empty() || node.note_changes.comment;
+        if (error.fault() != Fault::not_found || has_own_changes) revision.failure = std::current_exception();
     } catch (...) {
         revision.failure = std::current_exception();
     }

@@ -95,12 +95,6 @@ bool File::is_nczarr() {
     return *is_nczarr_;
 }
 
-std::string File::id_of(Node& node) {
-    std::string id = tree.id_of(node);
-    loading.by_id[id] = node.weak_from_this();
-    return id;
-}
-
 void File::note_failed_close() {
     std::vector<std::string> keys;
     for (const auto& node : unsaved.metadata.all()) {

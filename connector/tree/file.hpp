@@ -41,7 +41,6 @@ struct LoadState {
     /// use.
     unsigned epoch = 0;
     bool has_loaded_root = false;
-    std::unordered_map<std::string, std::weak_ptr<Node>> by_id;
     std::unordered_map<std::string, hdset_reg_ref_t> region_references;
     std::set<std::string> resolving;                    ///< the ids whose nodes are being loaded
     std::vector<std::shared_ptr<Node>> awaiting_links;  ///< nodes whose other hard links are yet to be loaded
@@ -94,8 +93,6 @@ public:
     void edit_document(const Node& node, const std::function<void(Document&)>& edit) const;
     /// Whether netCDF-C keeps lists of its own of what the store holds.
     bool is_nczarr();
-    /// A node's id, for a reference to it or a use of it as a named type.
-    std::string id_of(Node& node);
 
     /// After a close has failed, the store can only be flushed or closed again.
     void note_failed_close();

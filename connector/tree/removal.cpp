@@ -120,7 +120,11 @@ void Tree::forget_idle_types() {
         if (node->kind != NodeKind::type || node->open_handles > 0 || !node->links_in_.empty()) continue;
         if (!is_used_type(*node)) continue;
         keeps_unlinked_types_ = true;
-        forget(*node);
+        // The node keeps its address, by which an open dataset's committed type is still found.
+        unlinked_.erase(node);
+        unsaved_.metadata.remove(*node);
+        newly_listed_.remove(*node);
+        std::erase_if(by_id_, [&](const auto& entry) { return entry.second.lock().get() == node; });
     }
 }
 

@@ -44,6 +44,11 @@ Node* Tree::find(haddr_t address) const {
     return found == by_address_.end() ? nullptr : found->second.get();
 }
 
+Node* Tree::loaded_by_id(const std::string& id) const {
+    const auto found = by_id_.find(id);
+    return found == by_id_.end() ? nullptr : found->second.lock().get();
+}
+
 Node& Tree::node_at(haddr_t address) const {
     if (Node* node = find(address)) return *node;
     fail(Fault::other, "no object is at address ", address, ": it was deleted, or the address is from another open");
@@ -351,6 +356,7 @@ std::string Tree::id_of(Node& node) {
     const std::string id = table_.id_for(link_path(node));
     // Any rank may write a reference on its own, and the next collective move must know of it.
     if (team_.size() > 1) table_.save();
+    remember_id(id, node);
     return id;
 }
 

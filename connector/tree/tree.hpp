@@ -45,6 +45,9 @@ public:
     Link& add_loaded(Link link, bool is_home);
     /// Enters the link to a scale that is not stored.
     void add_implied_scale(Link link);
+    /// The loaded node that an id of the link table is known to belong to; null if there is none.
+    [[nodiscard]] Node* loaded_by_id(const std::string& id) const;
+    void remember_id(const std::string& id, Node& node) { by_id_[id] = node.weak_from_this(); }
     /// Says where a named type with no link is stored.
     static void place_unlinked(Node& node, std::string path) { node.own_path_ = std::move(path); }
     /// Drops a node, and the nodes below it, from memory.
@@ -129,6 +132,7 @@ private:
 
     Node* root_ = nullptr;
     std::unordered_map<haddr_t, std::shared_ptr<Node>> by_address_;
+    std::unordered_map<std::string, std::weak_ptr<Node>> by_id_;
     std::uint64_t serial_ = 0;
     std::set<Node*> unlinked_;
     std::string open_id_;  ///< random, and the same on every rank
