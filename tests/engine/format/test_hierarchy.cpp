@@ -139,4 +139,11 @@ TEST_CASE("racing writers lose no member and no attribute") {
     }
 }
 
+TEST_CASE("a root with no document is a group only to a reader") {
+    const Scene scene(GENERATE(2, 3));
+    scene.store->erase(std::array{std::string(document_key(scene.group()))});
+    CHECK(Hierarchy::open(scene.store, {}, false)->read("g/a"));
+    CHECK(fault_of([&] { return scene.writer(); }) == Fault::not_found);
+}
+
 }  // namespace h5zarr::testing
