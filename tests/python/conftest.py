@@ -27,14 +27,14 @@ def shared(request, store, monkeypatch):
     """The name of a store that several processes may write: on disk, and on S3."""
     if request.param == "disk":
         return store
-    s3 = request.getfixturevalue("s3")
-    for name, value in s3.env.items():
+    bucket = request.getfixturevalue("s3")
+    for name, value in bucket.env.items():
         monkeypatch.setenv(name, value)
-    return s3.url()
+    return bucket.url()
 
 
 @pytest.fixture
-def host(serve, tmp_path):
+def host(serve, tmp_path):  # noqa: F811
     """A static host of the folder that holds `store`."""
     return serve(tmp_path)
 

@@ -229,13 +229,6 @@ def test_nothing_is_created_in_a_group_that_another_writer_deleted(shared):
     assert in_child(lambda: list(h5py.File(shared))) == []
 
 
-def test_a_close_succeeds_though_another_writer_deleted_the_group_of_a_new_member(store):
-    with h5py.File(store, "w") as file:
-        file.create_group("g/h")
-        elsewhere(store, "del file['g']")
-    assert in_child(lambda: list(h5py.File(store))) == []
-
-
 def test_a_store_that_is_renamed_stays_itself_and_frees_its_name(store):
     moved = store.replace("test.zarr", "moved.zarr")
     with h5py.File(store, "w") as first:
