@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "array/io_strategy.hpp"
+#include "format/zarr_format.hpp"
 
 namespace h5zarr {
 
@@ -28,11 +29,11 @@ Shape ArrayIdentity::require(const Document& document) const {
     return std::move(stored.shape);
 }
 
-void ArrayIdentity::check_in(Store& store) {
+void ArrayIdentity::check_in(ReadableStore& store) {
     const int format = layout_.metadata().format;
-    const std::string key = join_key(layout_.path(), format == 3 ? v3_key : v2_array_key);
+    const std::string key = join_key(layout_.path(), ZarrFormat::of(format).array_key);
     if (!version_.empty() && store.version(key) == version_) return;
-    Lookup lookup = std::move(Nodes(store, format).read_all({&layout_.path(), 1}).front());
+    Lookup lookup = std::move(NodeReader(store, format).read_all({&layout_.path(), 1}).front());
     const std::optional<Document> document = lookup.take();
     if (!document) fail_as("deleted or moved");
     shape_ = require(*document);

@@ -34,7 +34,7 @@ public:
     std::shared_ptr<Store> checked_store(Moment since);
 
 private:
-    void check_in(Store& store) REQUIRES(mutex_);
+    void check_in(ReadableStore& store) REQUIRES(mutex_);
     [[noreturn]] void fail_as(const char* change) const;
 
     const Layout& layout_;

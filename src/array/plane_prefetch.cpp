@@ -52,6 +52,7 @@ bool PlanePrefetch::read(Hyperslab slab, std::byte* out, IndexView strides, cons
     const Coordinates in_memory = memory_strides(slab, strides, mover.to_size);
     Lattice plane((slab.back().start - planes_.start) / step_ * pitch_of(slab), 0);
     for (std::size_t d = 0; d < slab.size(); ++d) plane.nest({slab[d].size(), in_stack[d], in_memory[d]});
+    if (strides.empty()) fault_in_if_fresh({out, elements * mover.to_size});
     copy_in_parallel(plane, mover.to_size, true,
                      [&](const Lattice& slice) { copy_from_chunk(slice, stack->chunk.data(), out, mover); });
     return true;

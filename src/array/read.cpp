@@ -176,6 +176,7 @@ void read_selection(TransferContext& context, const Selection& selection, std::b
     }
     const auto plan = make_plan(selection, layout.metadata().shape, layout.grid(), mover.to_size, strides);
     ChunkReceiver receiver(context, *plan, out, strides.empty() ? elements * mover.to_size : 0, mover);
+    fault_in_if_fresh(receiver.packed_output());
     CacheAdmission admission(context, *plan,
                              is_one_box(selection) ? CacheAdmission::Access::dense : CacheAdmission::Access::sparse);
     for_each_key_group(layout, *plan, [&](std::span<KeyParts> keys) {

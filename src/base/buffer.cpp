@@ -20,6 +20,7 @@ namespace h5zarr {
 namespace {
 
 constexpr std::size_t smallest_kept = std::size_t{16} << 10U;
+constexpr std::size_t page = 4096;
 constexpr std::size_t huge_page = std::size_t{2} << 20U;
 constexpr std::size_t most_kept_blocks = 512;
 constexpr std::size_t most_kept_bytes = std::size_t{64} << 20U;
@@ -118,10 +119,21 @@ bool is_kept(std::size_t capacity) { return capacity >= smallest_kept && capacit
 void fault_in([[maybe_unused]] ByteSpan memory) {
 #ifdef __linux__
     constexpr int populate_write = 23;  // MADV_POPULATE_WRITE, which older headers lack and older kernels refuse
-    constexpr std::size_t page = 4096;
     void* start = memory.data();
     std::size_t size = memory.size();
     if (std::align(page, page, start, size) != nullptr) madvise(start, size / page * page, populate_write);
+#endif
+}
+
+void fault_in_if_fresh([[maybe_unused]] ByteSpan memory) {
+#ifdef __linux__
+    constexpr std::size_t least_bytes = 16 * page;
+    if (memory.size() < least_bytes || memory.size() >= huge_page) return;
+    // One page stands for all, since walking every page of a reused buffer can cost half as much as filling it.
+    void* middle = memory.data() + memory.size() / 2;
+    std::size_t size = memory.size() / 2;
+    unsigned char status = 0;
+    if (mincore(std::align(page, page, middle, size), page, &status) == 0 && (status & 1U) == 0) fault_in(memory);
 #endif
 }
 

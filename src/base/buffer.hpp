@@ -17,6 +17,11 @@ inline std::string_view text_of(ByteView bytes) { return {reinterpret_cast<const
 /// Asks for memory's pages in one call, which costs less than a fault for each. It changes no byte.
 void fault_in(ByteSpan memory);
 
+/// For a caller's buffer that is about to be overwritten: faults it in, if it has no pages yet and is of middling size.
+/// A small buffer would not repay the system calls, and a large one is filled by several threads, which share its
+/// faults.
+void fault_in_if_fresh(ByteSpan memory);
+
 /// Allocates and faults in spare blocks for buffers of these sizes, which are soon to be made. Stops when the spare
 /// blocks reach their limit, or `go_on` returns false.
 void preallocate_buffers(std::span<const std::size_t> sizes, const std::function<bool()>& go_on);
