@@ -16,7 +16,7 @@ public:
         hid_t dxpl;
     };
 
-    /// Chooses the implementation. A new layout is one more subclass, and one more case here.
+    /// Chooses the implementation. docs/extending.md says what else a new layout needs.
     static const DatasetStorage& of(void* dataset);
 
     virtual ~DatasetStorage() = default;

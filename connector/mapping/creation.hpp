@@ -27,6 +27,10 @@ struct Creation {
     /// `given` is the program's list. `made` is the mirror dataset's, in which the filters have set their own values.
     static Creation of(hid_t given, hid_t made);
 
+    /// Whether the elements are in the store, as a Zarr array. A dataset whose elements are elsewhere is stored in the
+    /// hidden child, so that Zarr readers do not take it for an array of fill values.
+    [[nodiscard]] bool is_zarr_array() const { return external.empty(); }
+
     /// A creation list with these properties, and no fill value.
     [[nodiscard]] Hid make_list(const Shape& chunk_shape) const;
 };

@@ -6,23 +6,24 @@
 namespace h5zarr {
 namespace {
 
-/// Compressors with no Zarr codec: nbit, scaleoffset, lzo, lzf, snappy, bitshuffle, zfp, fpzip, sz, fcidecomp,
-/// bitgroom, granular bitround, sz3, blosc2 and sperr.
-constexpr std::array other_compressors{H5Z_FILTER_NBIT,
-                                       H5Z_FILTER_SCALEOFFSET,
-                                       305,
-                                       32000,
-                                       32003,
-                                       32008,
-                                       32013,
-                                       32014,
-                                       32017,
-                                       32018,
-                                       32022,
-                                       32023,
-                                       32024,
-                                       32026,
-                                       32028};
+/// Compressors with no Zarr codec.
+constexpr std::array other_compressors{
+    H5Z_FILTER_NBIT,
+    H5Z_FILTER_SCALEOFFSET,
+    305,    // lzo
+    32000,  // lzf
+    32003,  // snappy
+    32008,  // bitshuffle
+    32013,  // zfp
+    32014,  // fpzip
+    32017,  // sz
+    32018,  // fcidecomp
+    32022,  // bitgroom
+    32023,  // granular bitround
+    32024,  // sz3
+    32026,  // blosc2
+    32028,  // sperr
+};
 constexpr std::array mapped_compressors{H5Z_FILTER_DEFLATE, H5Z_FILTER_SZIP, filter_bzip2,
                                         filter_blosc,       filter_lz4,      filter_zstd};
 constexpr int default_zstd_level = 3;

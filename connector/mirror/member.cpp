@@ -40,7 +40,7 @@ std::optional<StoredMember> as_member(File& file, Node& group, const std::string
     StoredMember found = interpret(file, join_key(stored_path(group), key), std::move(lookup));
     const std::size_t slash = key.rfind('/');
     const bool belongs_in_hidden_child =
-        found.is_record || found.kind == NodeKind::type || (found.mapping && !found.mapping->creation.external.empty());
+        found.is_record || found.kind == NodeKind::type || (found.mapping && !found.mapping->creation.is_zarr_array());
     // Outside the hidden child, such a note is a copy that another tool made, and is ignored.
     if (belongs_in_hidden_child && slash == std::string::npos) found = {.attributes = std::move(found.attributes)};
     if (!belongs_in_hidden_child && slash != std::string::npos && !found.failure) return std::nullopt;

@@ -119,7 +119,7 @@ public:
 
     /// Named types and datasets in external raw files are stored where Zarr readers do not take them for data.
     [[nodiscard]] bool is_hidden() const {
-        return kind == NodeKind::type || (dataset && !dataset->creation.external.empty());
+        return kind == NodeKind::type || (dataset && !dataset->creation.is_zarr_array());
     }
     /// Whether a stored document is still this node's, and not that of one which replaced it.
     [[nodiscard]] bool is_stored_as(const Document& document) const;

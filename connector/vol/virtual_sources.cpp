@@ -105,14 +105,14 @@ private:
 
     /// A name may be relative to a working directory that the program has left. The descriptor is not.
     [[nodiscard]] std::filesystem::path path_of(hid_t file, hid_t fapl) const {
-        const std::string name = name_of(file);
+        std::filesystem::path name = name_of(file);
         void* descriptor = nullptr;
         if (!is_sec2(fapl) || H5Fget_vfd_handle(file, fapl, &descriptor) < 0) return name;
         const std::string link = concat("/proc/self/fd/", *static_cast<int*>(descriptor));
         std::error_code error;
         if (std::filesystem::equivalent(name, link, error)) return name;
         const auto real = std::filesystem::read_symlink(link, error);
-        return error ? std::filesystem::path(name) : real;
+        return error ? name : real;
     }
 
     /// The ordinary file that HDF5 finds for a name in the file `holder`, if any.

@@ -1,5 +1,5 @@
 // A chunk source says where an array's encoded chunks are. Fetching, merging of ranges, decoding and caching are the
-// same for every source. docs/engine.md says how to add one.
+// same for every source. docs/extending.md says how to add one.
 #pragma once
 
 #include <optional>
@@ -50,7 +50,7 @@ struct ShardIndex {
 /// One encoded chunk, or nothing, for each slot of a key.
 using Slots = std::vector<std::optional<ByteView>>;
 
-/// Any thread may call. A `key` is a key's index in the grid of keys (see Layout::key_of).
+/// Any thread may call. `key` is a position in the grid of keys (see Layout::key_of), not a store's text key.
 class ChunkSource {
 public:
     virtual ~ChunkSource() = default;
@@ -66,7 +66,7 @@ public:
     // that it and the chunks come from one version of the key. `split` serves when they fetch the key whole.
 
     [[nodiscard]] virtual std::optional<StoredRange> index_location(IndexView /*key*/) const { return std::nullopt; }
-    [[nodiscard]] virtual ShardIndex decode_index(IndexView /*key*/, const Value& /*index*/) const {
+    [[nodiscard]] virtual ShardIndex decode_index(IndexView /*key*/, const Value& /*fetched*/) const {
         fail(Fault::other, "this array's chunks have no index");
     }
 

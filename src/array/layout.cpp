@@ -7,11 +7,11 @@ namespace h5zarr {
 namespace {
 
 Grid rectilinear_grid(const std::vector<std::vector<EdgeRun>>& edges) {
-    Grid grid_(edges.size());
+    Grid grid(edges.size());
     for (std::size_t d = 0; d < edges.size(); ++d) {
-        for (const EdgeRun& run : edges[d]) grid_[d].append(run.length, run.count);
+        for (const EdgeRun& run : edges[d]) grid[d].append(run.length, run.count);
     }
-    return grid_;
+    return grid;
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/compressors.hpp"
 #include "base/error.hpp"
 
 namespace h5zarr {
@@ -61,15 +62,12 @@ std::optional<std::string> compressor(std::string_view text) {
     if (text == "none") return std::string(text);
     const std::size_t colon = text.find(':');
     const std::string_view name = text.substr(0, colon);
-    const Words<std::pair<int, int>> codecs = {
-        {"gzip", {0, 9}}, {"zstd", {-131072, 22}}, {"blosc", {0, 9}}, {"bz2", {1, 9}}, {"lz4", {1, 65537}}};
-    for (const auto& [codec, levels] : codecs) {
-        if (codec != name) continue;
-        if (colon == std::string_view::npos || whole_number(text.substr(colon + 1), levels.first, levels.second)) {
-            return std::string(text);
-        }
+    const auto* known = std::ranges::find(compressor_options, name, &CompressorOption::name);
+    if (known == compressor_options.end()) return std::nullopt;
+    if (colon != std::string_view::npos && !whole_number(text.substr(colon + 1), known->least, known->most)) {
+        return std::nullopt;
     }
-    return std::nullopt;
+    return std::string(text);
 }
 
 std::optional<std::vector<std::string>> url_prefixes(std::string_view text) {

@@ -1,6 +1,5 @@
 // What one codec implements. Every step of a chain turns bytes into bytes: an array is its elements in C order, and
-// an array of variable-length values is their packed form (vlen.hpp). To add a codec, write its file and add a row
-// to table.cpp.
+// an array of variable-length values is their packed form (vlen.hpp). docs/extending.md says how to add a codec.
 #pragma once
 
 #include <cstdint>

@@ -23,7 +23,7 @@ std::string step_up(std::string& location) {
     const std::string path(trimmed(url.path, "/"));
     url.path = '/' + parent_of(path);
     location = url.text();
-    return url.scheme == "s3" ? last_name_of(path) : percent_decode(last_name_of(path));
+    return url.has_encoded_path() ? percent_decode(last_name_of(path)) : last_name_of(path);
 }
 
 }  // namespace

@@ -61,7 +61,8 @@ Shape parse_shape(const Document& document);
 /// write chunks by what `parse_array` makes of it.
 Document array_document(const ArrayMetadata& metadata);
 
-/// Whether two documents describe the same chunks, but for the shape. The next two changes make no difference.
+/// Whether two documents describe the same chunks, but for the shape. A document still does so after
+/// `spell_fill_value` or `retype_as_bytes`.
 bool same_layout(const ArrayMetadata& a, const ArrayMetadata& b);
 /// Puts an array's fill value in place of a v2 document's `null`, before the array gets chunks that are not stored.
 void spell_fill_value(Document& document, const ArrayMetadata& array);

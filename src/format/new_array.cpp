@@ -1,7 +1,7 @@
 // The codecs and shards of the arrays that we create.
 #include <algorithm>
-#include <array>
 
+#include "base/compressors.hpp"
 #include "codec/byte_order.hpp"
 #include "codec/settings.hpp"
 #include "codec/shard_index.hpp"
@@ -9,23 +9,6 @@
 
 namespace h5zarr {
 namespace {
-
-struct CompressorOption {
-    std::string_view name;
-    const char* codec;
-    const char* setting;
-    int fallback;
-    int least;
-    int most;
-};
-
-constexpr auto compressor_options = std::to_array<CompressorOption>({
-    {"gzip", "gzip", "level", 6, 0, 9},
-    {"zstd", "zstd", "level", 3, -131072, 22},
-    {"blosc", "blosc", "clevel", 5, 0, 9},
-    {"bz2", "numcodecs.bz2", "level", 9, 1, 9},
-    {"lz4", "numcodecs.lz4", "acceleration", 1, 1, 65537},
-});
 
 bool has_raw_field(const DataType& type) {
     return std::ranges::any_of(

@@ -33,7 +33,8 @@ CodecSpec codec_from_v2(const Json& stored, std::size_t element_size) {
         const int automatic = element_size == 1 ? 2 : 1;
         codec.configuration["shuffle"] = blosc_shuffles.at(static_cast<std::size_t>(shuffle < 0 ? automatic : shuffle));
     } else if (codec.name == "zstd" && !settings.has("checksum")) {
-        // tensorstore refuses this setting in v2, so it can never be asked for there. It costs next to nothing.
+        // tensorstore refuses a v2 document that has this setting, so ours leave it out. Chunks get the checksum
+        // anyway: it costs next to nothing, and every reader accepts it.
         codec.configuration["checksum"] = true;
     }
     constexpr std::array<std::string_view, 6> in_v3{"blosc", "gzip", "zstd", "crc32c", "vlen-utf8", "vlen-bytes"};

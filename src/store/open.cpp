@@ -1,6 +1,7 @@
 #include "store/open.hpp"
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 
 #include "base/error.hpp"
@@ -35,6 +36,20 @@ bool is_below(const Url& url, const std::string& allowed) {
     return prefix.origin() == url.origin() && (url.path + '/').starts_with(folder) && !may_name_parent(url.path);
 }
 
+struct RemoteScheme {
+    std::string_view name;
+    std::shared_ptr<Store> (*open)(const Url&, const Options&);
+};
+
+constexpr auto remote_schemes =
+    std::to_array<RemoteScheme>({{"http", open_http_store}, {"https", open_http_store}, {"s3", open_s3_store}});
+
+/// Null for a scheme that is not in the table.
+const RemoteScheme* remote_scheme_of(const Url& url) {
+    const auto* found = std::ranges::find(remote_schemes, url.scheme, &RemoteScheme::name);
+    return found == remote_schemes.end() ? nullptr : found;
+}
+
 std::shared_ptr<Store> open_plain_store(const std::string& name, const Options& options) {
     if (const auto path = local_path(name)) {
         const std::string file = path->substr(0, path->find_last_not_of('/') + 1);
@@ -46,14 +61,14 @@ std::shared_ptr<Store> open_plain_store(const std::string& name, const Options& 
     }
     const Url url = Url::parse(name).value_or(Url{});
     if (is_zip_name(url.path)) fail(Fault::unsupported, "a zip store must be a local file: download it first");
-    return url.scheme == "s3" ? open_s3_store(url, options) : open_http_store(url, options);
+    return remote_scheme_of(url)->open(url, options);
 }
 
 }  // namespace
 
 bool is_store_url(const std::string& name) {
     const auto url = Url::parse(name);
-    return url && (url->scheme == "file" || url->scheme == "http" || url->scheme == "https" || url->scheme == "s3");
+    return url && (url->scheme == "file" || remote_scheme_of(*url) != nullptr);
 }
 
 std::optional<std::string> local_path(const std::string& name) {
@@ -81,7 +96,7 @@ std::string resolve_remote_link(const std::string& store_url, const std::string&
         if (absolute->origin() == url.origin() || std::ranges::any_of(options.allow, allows)) return target;
     } else if (!target.starts_with('/')) {
         const std::filesystem::path store = concat('/', trimmed(url.path, "/"));
-        url.path = (store.parent_path() / (url.scheme == "s3" ? target : encode_path(target))).lexically_normal();
+        url.path = (store.parent_path() / (url.has_encoded_path() ? encode_path(target) : target)).lexically_normal();
         return url.text();
     }
     fail(Fault::denied, "a link in a remote store cannot lead to '", without_secrets(target),

@@ -24,6 +24,8 @@ struct Url {
     /// The scheme, host and port in one spelling: secrets stay within an origin.
     [[nodiscard]] std::string origin() const;
     [[nodiscard]] std::string text() const;
+    /// Whether the path is percent-encoded. That of a bucket's URL is the key itself.
+    [[nodiscard]] bool has_encoded_path() const { return scheme == "http" || scheme == "https" || scheme == "file"; }
 };
 
 std::string lower_case(std::string_view text);
