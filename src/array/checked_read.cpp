@@ -21,6 +21,7 @@ void Array::Impl::read_checked(FunctionRef<void()> read) {
                 }
             });
             origin_.source = ArrayOrigin::Source::document;
+            identity.confirm_consolidated();
             if (failure) std::rethrow_exception(failure);
         } else {
             read();

@@ -8,7 +8,7 @@
 namespace h5zarr {
 
 void ArrayIdentity::fail_as(const char* change) const {
-    if (origin_.source == ArrayOrigin::Source::consolidated) {
+    if (source_ == ArrayOrigin::Source::consolidated) {
         fail(Fault::other, "the consolidated metadata is stale: the array '", layout_.path(), "' has since been ",
              change, ". Run zarr.consolidate_metadata on the store");
     }
@@ -17,7 +17,7 @@ void ArrayIdentity::fail_as(const char* change) const {
 }
 
 Shape ArrayIdentity::require(const Document& document) const {
-    if (!document.is_array || instance_of(document) != origin_.instance) fail_as("replaced");
+    if (!document.is_array || instance_of(document) != instance_) fail_as("replaced");
     ArrayMetadata stored = parse_array(document);
     if (stored.format == 2 && member(document.metadata, "dimension_separator").is_null()) {
         stored.keys = layout_.metadata().keys;
@@ -42,7 +42,7 @@ void ArrayIdentity::check_in(ReadableStore& store) {
 
 Shape ArrayIdentity::check() {
     const MutexLock lock(mutex_);
-    if (origin_.source != ArrayOrigin::Source::implied) check_in(layout_.store());
+    if (source_ != ArrayOrigin::Source::implied) check_in(layout_.store());
     return shape_;
 }
 

@@ -19,12 +19,19 @@ public:
 
     /// `saved_shape` is the shape that this process last loaded or stored. It changes only while no other thread calls.
     ArrayIdentity(const Layout& layout, const ArrayOrigin& origin, const Shape& saved_shape)
-        : layout_(layout), origin_(origin), saved_shape_(saved_shape), version_(origin.version), shape_(saved_shape) {}
+        : layout_(layout),
+          instance_(origin.instance),
+          source_(origin.source),
+          saved_shape_(saved_shape),
+          version_(origin.version),
+          shape_(saved_shape) {}
 
     /// Returns a document's shape. Throws unless the document is this array's, and no shorter than the saved shape.
     [[nodiscard]] Shape require(const Document& document) const;
     /// The same for the stored document. Locally this is one system call, unless the document has changed.
     Shape check();
+    /// Records that consolidated metadata was true, so that a later change is blamed on another writer.
+    void confirm_consolidated() { source_ = ArrayOrigin::Source::document; }
     /// The stored shape at the last check.
     [[nodiscard]] Shape last_shape();
 
@@ -38,7 +45,8 @@ private:
     [[noreturn]] void fail_as(const char* change) const;
 
     const Layout& layout_;
-    const ArrayOrigin& origin_;
+    const std::string instance_;
+    std::atomic<ArrayOrigin::Source> source_;
     const Shape& saved_shape_;
     std::atomic<Moment> checks_begun_ = 0;
     Mutex mutex_;
