@@ -44,7 +44,7 @@ void Array::Impl::read(const Selection& selection, std::byte* out, IndexView str
     check_selection(selection, layout_.metadata().shape);
     if (element_count(selection, layout_.grid().size()) == 0) return;
     ProcessState& state = process();
-    read_checked([&] {
+    const bool found_absent = read_checked([&] {
         const auto* slab = std::get_if<Hyperslab>(&selection);
         if (slab == nullptr) return read_selection(state.context, selection, out, strides, mover);
         state.read_ahead.before_read(*slab);
@@ -52,6 +52,7 @@ void Array::Impl::read(const Selection& selection, std::byte* out, IndexView str
             read_selection(state.context, selection, out, strides, mover);
         state.read_ahead.after_read(*slab);
     });
+    if (found_absent) context().identity().require_same_fill();
 }
 
 void Array::Impl::begin_change(std::string_view action) {

@@ -69,9 +69,10 @@ private:
 
     // checked_read.cpp
     /// Runs a read, and makes sure that what it found in the store was this array's.
-    void read_checked(FunctionRef<void()> read);
+    /// Returns whether a key was absent.
+    bool read_checked(FunctionRef<void()> read);
     void check_consolidated(ArrayIdentity& identity) const;
-    void check_identity_after_fetch();
+    bool check_identity_after_fetch();
     void retry_with_nested_keys(FunctionRef<void()> read);
     /// Finds out which separator the keys have, where the document does not say.
     void detect_separator();

@@ -6,7 +6,7 @@
 
 namespace h5zarr {
 
-void Array::Impl::read_checked(FunctionRef<void()> read) {
+bool Array::Impl::read_checked(FunctionRef<void()> read) {
     require_parents_writes();
     try {
         if (origin_.source == ArrayOrigin::Source::consolidated) {
@@ -33,7 +33,7 @@ void Array::Impl::read_checked(FunctionRef<void()> read) {
         check_identity_after_fetch();
         throw;
     }
-    check_identity_after_fetch();
+    return check_identity_after_fetch();
 }
 
 void Array::Impl::check_consolidated(ArrayIdentity& identity) const {
@@ -43,9 +43,9 @@ void Array::Impl::check_consolidated(ArrayIdentity& identity) const {
          "' has since grown. Run zarr.consolidate_metadata on the store");
 }
 
-void Array::Impl::check_identity_after_fetch() {
+bool Array::Impl::check_identity_after_fetch() {
     TransferContext& transfers = process_->context;
-    if (!transfers.found_absent() && !transfers.found_stored()) return;
+    if (!transfers.found_absent() && !transfers.found_stored()) return false;
     const bool must_check = transfers.take_found_absent();
     const auto check = [&] { transfers.identity().check(); };
     try {
@@ -54,6 +54,8 @@ void Array::Impl::check_identity_after_fetch() {
         drop_cached();
         throw;
     }
+    if (must_check && transfers.identity().has_other_fill()) drop_cached();
+    return must_check;
 }
 
 void Array::Impl::use_separator(char separator) {

@@ -40,6 +40,7 @@ public:
         Slots slots = layout_.source().split(key, stored);
         const auto decode = [&](const Item& item) {
             const std::optional<ByteView>& slot = slots[layout_.slot_of(item.index)];
+            if (!slot) target_.identity.require_same_fill();
             Chunk chunk = layout_.decode(item.index, slot);
             if (checks_growth && slot)
                 target_.growth.require_unwritten(item.index, batch_, chunk, target_.identity.last_shape());

@@ -6,6 +6,16 @@
 #include "format/zarr_format.hpp"
 
 namespace h5zarr {
+namespace {
+
+/// Whether a v2 document states a fill value other than the array's. Its JSON does not keep a NaN's bits.
+bool states_other_fill(const ArrayMetadata& stored, const ArrayMetadata& own) {
+    if (stored.format != 2 || stored.fill_is_null || stored.fill == own.fill) return false;
+    if (stored.has_zero_fill() || own.has_zero_fill()) return stored.has_zero_fill() != own.has_zero_fill();
+    return fill_to_json(stored.type, stored.fill, 2) != fill_to_json(own.type, own.fill, 2);
+}
+
+}  // namespace
 
 void ArrayIdentity::fail_as(const char* change) const {
     if (source_ == ArrayOrigin::Source::consolidated) {
@@ -23,7 +33,7 @@ Shape ArrayIdentity::require(const Document& document) const {
         stored.keys = layout_.metadata().keys;
     }
     if (!stored.type.is_variable() && !stored.fill.empty()) stored.fill.resize(stored.type.size);
-    if (stored.format == 2) stored.fill = layout_.metadata().fill;  // v2's JSON does not keep a NaN's bits
+    if (stored.format == 2) stored.fill = layout_.metadata().fill;  // see `has_other_fill`
     if (!is_same_encoding(stored, layout_.metadata())) fail_as("replaced");
     if (!std::ranges::equal(stored.shape, saved_shape_, std::greater_equal<>())) fail_as("shrunk");
     return std::move(stored.shape);
@@ -37,6 +47,7 @@ void ArrayIdentity::check_in(ReadableStore& store) {
     const std::optional<Document> document = lookup.take();
     if (!document) fail_as("deleted or moved");
     shape_ = require(*document);
+    has_other_fill_ = states_other_fill(parse_array(*document), layout_.metadata());
     version_ = std::move(lookup.version);
 }
 
@@ -44,6 +55,10 @@ Shape ArrayIdentity::check() {
     const MutexLock lock(mutex_);
     if (source_ != ArrayOrigin::Source::implied) check_in(layout_.store());
     return shape_;
+}
+
+void ArrayIdentity::require_same_fill() const {
+    if (has_other_fill_) fail_as("resized or replaced");
 }
 
 Shape ArrayIdentity::last_shape() {

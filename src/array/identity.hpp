@@ -32,6 +32,10 @@ public:
     Shape check();
     /// Records that consolidated metadata was true, so that a later change is blamed on another writer.
     void confirm_consolidated() { source_ = ArrayOrigin::Source::document; }
+    /// Whether, at the last check, an absent chunk meant another value than this array's fill. A v2 array whose
+    /// chunks are all stored may have a `null` fill, and a writer that resizes it puts the real one back.
+    [[nodiscard]] bool has_other_fill() const { return has_other_fill_; }
+    void require_same_fill() const;
     /// The stored shape at the last check.
     [[nodiscard]] Shape last_shape();
 
@@ -47,6 +51,7 @@ private:
     const Layout& layout_;
     const std::string instance_;
     std::atomic<ArrayOrigin::Source> source_;
+    std::atomic<bool> has_other_fill_ = false;
     const Shape& saved_shape_;
     std::atomic<Moment> checks_begun_ = 0;
     Mutex mutex_;

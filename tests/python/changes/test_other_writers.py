@@ -285,3 +285,36 @@ def test_a_store_that_is_removed_gives_no_fill(store):
         shutil.rmtree(store)
         with pytest.raises(FAILURE):
             data[...]
+
+
+@pytest.mark.parametrize("use", ["read", "write"])
+def test_rows_that_were_cut_and_grown_again_never_become_zeros(shared, use):
+    """A complete v2 array hides its fill value, and the other writer's resize puts it back."""
+    with open_file(shared, "w", "format=2") as file:
+        file.create_dataset("a", data=np.arange(1, 5), chunks=(2,), maxshape=(None,), fillvalue=-2)
+
+    def hold_and_use():
+        file = h5py.File(shared, "r+")
+        data = file["a"]
+        assert data[0] == 1
+        elsewhere(shared, "file['a'].resize((2,)); file['a'].resize((5,))")
+        with pytest.raises(FAILURE, match="resized or replaced"):
+            if use == "write":
+                data[2] = 7
+                file.flush()
+            data[...]
+
+    in_child(hold_and_use)
+    assert stored(shared) == [1, 2, -2, -2, -2]
+
+
+def test_a_reader_of_a_complete_v2_array_is_not_troubled_by_growth(shared):
+    with open_file(shared, "w", "format=2") as file:
+        file.create_dataset("a", data=np.arange(1, 5), chunks=(2,), maxshape=(None,), fillvalue=-2)
+    with h5py.File(shared) as file:
+        data = file["a"]
+        assert data[0] == 1
+        elsewhere(shared, "file['a'].resize((7,))")
+        assert data.id.get_num_chunks() == 2 and list(data) == [1, 2, 3, 4]
+        data.refresh()
+        assert data[...].tolist() == [1, 2, 3, 4, -2, -2, -2]
