@@ -338,9 +338,19 @@ void Tree::move(Link& link, Link to) {
         if (to.target != nullptr) write_or_fail([](TreeWriter& writer) { writer.save_table(); });
         remove(link);
     } catch (const Error& error) {
-        undo_link(added, error);
+        link.is_home() || added.is_home() ? undo_link(added, error) : take_back_record_move(link, added, error);
         throw;
     }
+}
+
+/// Takes back a move between two links that are no node's home: in memory now, and in the store once it answers.
+void Tree::take_back_record_move(const Link& from, Link& to, const Error& cause) {
+    const bool may_be_erased = cause.fault() == Fault::partial;
+    if (writer_) writer_->take_back_record_move(from, to, may_be_erased);
+    record_member_change(to, true, false);
+    detach(to);
+    if (may_be_erased || !writer_ || writer_->is_tidy()) return;
+    fail(Fault::partial, cause.what(), "; the outcome is unknown, since the new link could not be removed again");
 }
 
 void Tree::undo_link(Link& link, const Error& cause) {

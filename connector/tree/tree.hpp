@@ -122,6 +122,7 @@ private:
     void evict(Node& node);
     void evict_around_open_members(Node& group);
     void erase(Node& node);
+    void take_back_record_move(const Link& from, Link& to, const Error& cause);
     void forget_idle_types();
 
     Hierarchy& hierarchy_;

@@ -148,6 +148,19 @@ void TreeWriter::erase_record(const Link& link) {
     table_.remove(table_.within(link_path(link)));
 }
 
+void TreeWriter::take_back_record_move(const Link& from, const Link& to, bool may_be_erased) {
+    if (may_be_erased) {
+        tidy_up([this, path = record_path(from), record = record_document(from, hierarchy_.format(), id_)] {
+            hierarchy_.add(path, record);
+        });
+    }
+    tidy_up([this, path = record_path(to), listed = link_path(to)] {
+        table_.load();
+        hierarchy_.erase(path);
+        table_.remove(table_.within(listed));
+    });
+}
+
 /// The table has both paths while the folder moves. The old ones are the caller's to remove.
 void TreeWriter::move_folder(const Node& node, const std::string& to_link, const std::string& to_folder) {
     const std::string from = stored_path(node);

@@ -28,6 +28,8 @@ public:
     /// Stores a link that is no node's home.
     void add_record(const Link& link);
     void erase_record(const Link& link);
+    /// Erases the record at `to`, after putting back that at `from` if it `may_be_erased`. It cannot fail.
+    void take_back_record_move(const Link& from, const Link& to, bool may_be_erased);
 
     /// Moves a node to a name that is new.
     void move_to_name(const Node& node, const Link& to);

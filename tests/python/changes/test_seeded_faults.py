@@ -29,3 +29,7 @@ def test_what_a_call_reports_is_what_happened(place, sample, seeds):
 @pytest.mark.parametrize(("place", "seeds"), [("disk", "0-17"), ("s3", "0-5")])
 def test_each_value_of_two_writers_is_accounted_for(place, seeds, pace):
     assert counts_of("writers", place, "--seeds", seeds, *pace)["accepted writes"] > 20
+
+
+def test_a_move_of_a_second_link_is_taken_back_after_any_fault():
+    assert counts_of("inject", "disk", "--seeds", "33", "--sample", 200)["left unknown"] > 0
