@@ -128,6 +128,8 @@ void create_root(Store& store, const Document& root, bool replace) {
     if (!documents.empty() && !replace) fail(Fault::exists, "the store exists already");
     if (const auto plan = documents.empty() ? std::nullopt : plan_for_store(store, documents, Fault::exists)) {
         const std::string kept = empty_store(store, documents.front(), *plan);
+        // Another writer may have consolidated the old nodes while they were being deleted. In v3, the put drops that.
+        if (key != format.consolidated_key) erase_key(store, std::string(format.consolidated_key));
         store.put(key, bytes.view());
         if (kept != key) erase_key(store, kept);
     } else {
