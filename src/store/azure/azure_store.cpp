@@ -68,7 +68,7 @@ public:
     std::vector<Entry> list_objects(const std::string& folder, bool deep) override {
         check_folder(folder);
         const std::string prefix = object_name(as_prefix(folder));
-        const std::string query = concat("restype=container&comp=list", deep ? "" : "&delimiter=%2F",
+        const std::string query = concat("restype=container&comp=list&include=metadata", deep ? "" : "&delimiter=%2F",
                                          prefix.empty() ? "" : "&prefix=", percent_encode(prefix));
         Request request{.target = Get{.key = as_prefix(folder), .size_limit = listing_size_limit},
                         .query = query,
@@ -79,7 +79,11 @@ public:
             if (denies_listing(response)) fail_unlistable(folder, listing_denial());
             const pugi::xml_document document = result_of(*this, request, response, "EnumerationResults");
             const pugi::xml_node page = document.document_element();
-            for (const pugi::xml_node& item : page.child("Blobs")) add_listed(entry_of(item), prefix, objects);
+            for (const pugi::xml_node& item : page.child("Blobs")) {
+                Entry entry = entry_of(item);
+                // A directory with anything in it comes again as a prefix.
+                if (deep || !entry.is_folder || !is_named(item, "Blob")) add_listed(std::move(entry), prefix, objects);
+            }
             const std::string marker = page.child_value("NextMarker");  // even a page with no blobs may have one
             if (marker.empty()) return objects;
             const std::string next = concat(query, "&marker=", percent_encode(marker));
@@ -142,10 +146,12 @@ private:
         const pugi::xml_node name = item.child("Name");
         const pugi::xml_node properties = item.child("Properties");
         const std::string_view type = properties.child_value("ResourceType");
-        if (!type.empty()) has_directories_ = true;
+        // On an account with no directories, blobfuse and Hadoop keep an empty blob with this mark for each.
+        const bool is_directory = type == "directory" || is_true(item.child("Metadata").child_value("hdi_isfolder"));
+        if (!type.empty() || is_directory) has_directories_ = true;
         const std::string_view etag = trimmed(properties.child_value("Etag"), "\"");  // a header's has quotes
         return {.name = name.attribute("Encoded").as_bool() ? percent_decode(name.child_value()) : name.child_value(),
-                .is_folder = type == "directory",
+                .is_folder = is_directory,
                 .size = properties.child("Content-Length").text().as_ullong(),
                 .version = etag.empty() ? "" : concat('"', etag, '"')};
     }
@@ -193,6 +199,12 @@ private:
         return route;
     }
 
+    /// With a hierarchical namespace, another writer's listing can fail a put.
+    [[nodiscard]] bool is_transient(const Request& request, const Response& response) const override {
+        return Service::is_transient(request, response) ||
+               (response.status == status::conflict && error_code(response) == "BlobModifiedWhileReading");
+    }
+
     bool reread_credentials(const Response& /*response*/) override {
         AzureAccount fresh;
         if (has_sas_in_url_ || is_anonymous() || !attempt([&] { fresh = AzureAccount::from_environment(); }))
@@ -208,6 +220,7 @@ private:
         const std::string code = error_code(response);
         std::string text = error_code_in_brackets(response);
         if (code == "AuthenticationFailed") return text + "; has the SAS token expired?";
+        if (code == "SnapshotsPresent") return text + "; delete the blob's snapshots first, as h5zarr never does";
         const bool is_refusal = response.is({status::unauthorized, status::forbidden}) || code == "ResourceNotFound" ||
                                 code == "PublicAccessNotPermitted";
         if (!is_refusal || !is_anonymous()) return text;
@@ -219,7 +232,7 @@ private:
     const bool has_sas_in_url_;
     std::string sas_ GUARDED_BY(fork_mutex());
     const Route authorities_ = trusted_authorities();
-    std::atomic<bool> has_directories_ = false;  ///< whether a listing has shown a hierarchical namespace
+    std::atomic<bool> has_directories_ = false;  ///< whether a listing has shown that folders have bare names
 };
 
 }  // namespace

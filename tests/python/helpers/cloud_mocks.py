@@ -294,6 +294,8 @@ class AzureMock(BucketMock):
             blob = self.blobs.get(name, Blob(b"", {}, 0))
             fields = element("Etag", self.tags(blob)["etag"].strip('"')) + element("Content-Length", len(blob.value))
             fields += element("ResourceType", "file" if name in self.blobs else "directory") * self.has_directories
-            text += f"<Blob>{shown}<Properties>{fields}</Properties></Blob>"
+            metadata = blob.metadata if query.get("include") == "metadata" else {}
+            marks = "".join(element(key.removeprefix("x-ms-meta-"), value) for key, value in metadata.items())
+            text += f"<Blob>{shown}<Properties>{fields}</Properties><Metadata>{marks}</Metadata></Blob>"
         text = f"<EnumerationResults><Blobs>{text}</Blobs>{element('NextMarker', marker)}</EnumerationResults>"
         return Reply(200, f"\ufeff<?xml version='1.0' encoding='utf-8'?>{text}".encode())

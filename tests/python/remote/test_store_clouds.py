@@ -226,6 +226,41 @@ def test_a_token_in_an_az_url_is_used_and_never_shown(azure):
     assert "hush" not in store.error("put", "k")
 
 
+def test_the_blobs_that_blobfuse_keeps_for_folders_are_no_keys(azure):
+    name = f"{azure.base}/s.zarr"
+
+    @in_child
+    def write():
+        os.environ.update(azure.env)
+        with open_file(name, "w") as file:
+            for path in ("g/a", "g/b"):
+                file.create_dataset(path, data=np.eye(4), chunks=(2, 2))
+
+    for folder in {key[:slash] for key in azure.blobs for slash in range(len(key)) if key[slash] == "/"}:
+        azure.store(folder, b"", {"x-ms-meta-hdi_isfolder": "true"})
+
+    @in_child
+    def change():
+        os.environ.update(azure.env)
+        with open_file(name, "r+") as file:
+            assert list(file["g"]) == ["a", "b"]
+            del file["g/a"]
+            file.move("g/b", "b")
+        with open_file(name, "r") as file:
+            assert list(file["g"]) == [] and np.array_equal(file["b"], np.eye(4))
+
+    assert not [key for key in azure.blobs if key.startswith(("s.zarr/g/a", "s.zarr/g/b"))]
+
+
+def test_azures_conflicts_are_retried_or_explained(azure):
+    store, conflicts = tool_for(azure), ["BlobModifiedWhileReading"]
+    azure.intercept = lambda request: azure.error(409, conflicts.pop()) if conflicts else None
+    store("put", "k", value=b"new")
+    assert (conflicts, store("get", "k")) == ([], b"new")
+    conflicts.append("SnapshotsPresent")
+    assert "delete the blob's snapshots first" in store.error("erase", "k")
+
+
 def test_a_move_waits_for_azures_copies(azure):
     store, azure.copy_polls = tool_for(azure), 2
     azure.store("s.zarr/a/c/\uffff", b"chunk")
