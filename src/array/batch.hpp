@@ -5,7 +5,7 @@
 
 namespace h5zarr {
 
-/// A whole chunk that the program gave encoded.
+/// A whole chunk that the program gave encoded, or that a commit has encoded.
 struct EncodedChunk {
     Buffer bytes;
     Transcoder transcode{};  ///< if set, it is yet to be run on `bytes`
@@ -22,6 +22,9 @@ struct DirtyChunk {
     std::size_t weight = 0;                 ///< its share of Batch::weight
     bool counted_full = false;              ///< whether Batch::full_chunks counts it
     std::optional<EncodedChunk> encoded{};  ///< if set, `chunk` is empty, and `changed` is full
+
+    /// Of a full chunk that is encoded, or has no codec.
+    [[nodiscard]] ByteView stored_bytes() const { return (encoded ? encoded->bytes : chunk.bytes).view(); }
 };
 
 /// The dirty chunks of one key, which are stored together.

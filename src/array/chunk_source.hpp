@@ -90,8 +90,8 @@ public:
     [[nodiscard]] virtual Slots split(IndexView /*key*/, const std::optional<Buffer>& /*value*/) const {
         fail_as_read_only();
     }
-    /// The inverse of `split`.
-    [[nodiscard]] virtual Buffer assemble(IndexView /*key*/, const Slots& /*slots*/) const { fail_as_read_only(); }
+    /// The inverse of `split`. The value points into the slots' bytes.
+    [[nodiscard]] virtual Rope assemble(IndexView /*key*/, const Slots& /*slots*/) const { fail_as_read_only(); }
 
 private:
     [[noreturn]] static void fail_as_read_only() { fail(Fault::unsupported, "this array's chunks are read-only"); }

@@ -5,42 +5,32 @@
 namespace h5zarr {
 namespace {
 
-/// Makes a key's new value from a batch. Full chunks are encoded once. Partly written ones are laid over each stored
-/// value that `merge` is given, since an update may be retried.
+/// Makes a key's new value from a batch. Full chunks are encoded once, and the batch then keeps them only so, which
+/// spares a second copy of a shard. Partly written ones are laid over each stored value that `merge` is given, since an
+/// update may be retried.
 class Merger {
 public:
-    Merger(const CommitTarget& target, const Batch& batch, KeySummaries& summaries)
+    Merger(const CommitTarget& target, Batch& batch, KeySummaries& summaries)
         : target_(target), layout_(target.layout), batch_(batch), summaries_(summaries) {
-        for (const auto& [index, dirty] : batch.chunks) {
-            (dirty.counted_full ? full_ : partial_).push_back({index, &dirty});
-        }
+        for (auto& [index, dirty] : batch.chunks) (dirty.counted_full ? full_ : partial_).push_back({index, &dirty});
         Pool::instance().parallel_for(full_.size(), [&](std::size_t i) {
-            Item& item = full_[i];
-            if (item.dirty->encoded) {
-                item.bytes = item.dirty->encoded->bytes.view();
-                return summaries_.add_encoded(item.index, item.bytes);
-            }
-            if (!layout_.is_raw()) item.encoded = layout_.encode(item.index, item.dirty->chunk);
-            item.bytes = (layout_.is_raw() ? item.dirty->chunk.bytes : item.encoded).view();
-            summaries_.add(item.index, item.dirty->chunk, item.bytes);
+            const Item& item = full_[i];
+            DirtyChunk& dirty = *item.dirty;
+            if (dirty.encoded) return summaries_.add_encoded(item.index, dirty.stored_bytes());
+            if (!layout_.is_raw()) dirty.encoded = EncodedChunk{layout_.encode(item.index, dirty.chunk)};
+            summaries_.add(item.index, dirty.chunk, dirty.stored_bytes());
+            if (dirty.encoded) dirty.chunk = {};
         });
     }
 
-    /// The value of a whole batch. It lives as long as the batch and this merger.
-    ByteView whole(IndexView key) {
-        if (!layout_.is_sharded()) return full_.front().bytes;
-        shard_ = merge(key, std::nullopt, false);
-        return shard_.view();
+    /// The value of a whole batch. It points into the batch.
+    Rope whole(IndexView key) {
+        return layout_.is_sharded() ? merge(key, std::nullopt, false) : full_.front().dirty->stored_bytes();
     }
 
-    /// The same value, in a buffer of its own.
-    Buffer take_whole(IndexView key) {
-        if (layout_.is_sharded() || full_.front().encoded.size() == 0) return merge(key, std::nullopt, false);
-        return std::move(full_.front().encoded);
-    }
-
+    /// The value points into the batch, `stored` and this merger.
     /// With `checks_growth`, throws where another writer has filled elements that the batch adds.
-    Buffer merge(IndexView key, const std::optional<Buffer>& stored, bool checks_growth) {
+    Rope merge(IndexView key, const std::optional<Buffer>& stored, bool checks_growth) {
         Slots slots = layout_.source().split(key, stored);
         summaries_.add_kept(slots, [&](IndexView chunk) { return !batch_.chunks.contains(chunk); });
         const auto decode = [&](const Item& item) {
@@ -63,20 +53,19 @@ public:
         });
         for (const Item& item : full_) {
             const std::optional<ByteView>& slot = slots[layout_.slot_of(item.index)];
-            if (checks_growth && slot && !(batch_.may_be_stored && std::ranges::equal(*slot, item.bytes))) decode(item);
+            if (!checks_growth || !slot) continue;
+            if (!batch_.may_be_stored || !std::ranges::equal(*slot, item.dirty->stored_bytes())) decode(item);
         }
-        if (!layout_.is_sharded() && full_.empty()) return std::move(partial_.front().encoded);  // saves a copy
         for (const Item& item : partial_) slots[layout_.slot_of(item.index)] = item.encoded.view();
-        for (const Item& item : full_) slots[layout_.slot_of(item.index)] = item.bytes;
+        for (const Item& item : full_) slots[layout_.slot_of(item.index)] = item.dirty->stored_bytes();
         return layout_.source().assemble(key, slots);
     }
 
 private:
     struct Item {
         IndexView index;
-        const DirtyChunk* dirty;
-        Buffer encoded{};
-        ByteView bytes{};  ///< of a full chunk, as it is stored
+        DirtyChunk* dirty;
+        Buffer encoded{};  ///< of a partly written chunk, once it is merged
     };
 
     const CommitTarget& target_;
@@ -85,7 +74,6 @@ private:
     KeySummaries& summaries_;
     std::vector<Item> full_;
     std::vector<Item> partial_;
-    Buffer shard_;
 };
 
 /// Calls `done` once both the put's answer has come (`set`) and `put_async` has returned (`arrive`), in either order.
@@ -154,7 +142,7 @@ void store_batch(const CommitTarget& target, IndexView key, Batch& batch, ArrayI
             is_sent = false;
             version = store->update(name, [&](const std::optional<Buffer>& stored) {
                 is_sent = false;
-                Buffer merged = merger.merge(key, stored, checks_growth);
+                Rope merged = merger.merge(key, stored, checks_growth);
                 is_sent = true;
                 return merged;
             });
@@ -191,7 +179,7 @@ Pool::Job async_put_job(const CommitTarget& target, IndexView key, Batch& batch,
             sealed = target.identity.now()] {
         try {
             const auto summaries = std::make_shared<KeySummaries>(target.index_recorder, key, true);
-            Buffer value = Merger(target, batch, *summaries).take_whole(key);
+            Rope value = Merger(target, batch, *summaries).whole(key);
             const std::shared_ptr<Store> store = target.identity.checked_store(sealed);
             target.growth.before_storing(key);
             store->put_async(target.layout.store_key(key), std::move(value),

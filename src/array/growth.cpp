@@ -101,8 +101,10 @@ void Growth::require_unwritten(IndexView index, const Batch& batch, const Chunk&
     lock.unlock();
 
     FillTest test(layout_, index, stored);
+    const Chunk decoded = batch.may_be_stored && dirty.encoded ? dirty.encoded->decode(layout_, index) : Chunk();
+    const Chunk& written = dirty.encoded ? decoded : dirty.chunk;
     const auto check = [&](Index first, Index count) {
-        if (batch.may_be_stored && !dirty.encoded && is_same_run(layout_, stored, dirty.chunk, first, count)) return;
+        if (batch.may_be_stored && is_same_run(layout_, stored, written, first, count)) return;
         if (!test.is_unwritten(first, count)) fail_as_conflict(index);
     };
     const auto for_each_new_run = [&](const OuterRegion& region, FunctionRef<void(Index, Index)> visit) {

@@ -97,7 +97,7 @@ void Trim::run(Store& store) const {
     });
 }
 
-std::optional<Buffer> Trim::trimmed(IndexView key, const std::optional<Buffer>& stored) const {
+std::optional<Rope> Trim::trimmed(IndexView key, const std::optional<Buffer>& stored) const {
     if (!stored) return std::nullopt;
     Slots slots = layout_.source().split(key, stored);
     std::vector<Buffer> encoded(slots.size());
@@ -115,7 +115,9 @@ std::optional<Buffer> Trim::trimmed(IndexView key, const std::optional<Buffer>& 
         encoded[slot] = layout_.encode(index, chunk);
         slots[slot] = encoded[slot].view();
     });
-    return layout_.source().assemble(key, slots);
+    Rope value = layout_.source().assemble(key, slots);
+    for (Buffer& chunk : encoded) value.keep(std::move(chunk));
+    return value;
 }
 
 }  // namespace h5zarr

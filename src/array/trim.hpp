@@ -23,7 +23,7 @@ private:
     [[nodiscard]] std::vector<ChunkIndex> possible_keys(const Shape& outer_keys) const;
     void examine(const std::vector<ChunkIndex>& keys);
     [[nodiscard]] bool has_values(IndexView key) const;
-    [[nodiscard]] std::optional<Buffer> trimmed(IndexView key, const std::optional<Buffer>& stored) const;
+    [[nodiscard]] std::optional<Rope> trimmed(IndexView key, const std::optional<Buffer>& stored) const;
 
     const Layout& layout_;
     OuterRegion region_;

@@ -92,9 +92,7 @@ public:
         return {value ? std::optional(value->view()) : std::nullopt};
     }
 
-    [[nodiscard]] Buffer assemble(IndexView /*key*/, const Slots& slots) const override {
-        return Buffer::copy_of(slots.front().value());
-    }
+    [[nodiscard]] Rope assemble(IndexView /*key*/, const Slots& slots) const override { return slots.front().value(); }
 
 private:
     [[nodiscard]] std::vector<ShardSlot> fetch_slots(IndexView key) const override {
@@ -154,7 +152,7 @@ public:
         return slots;
     }
 
-    [[nodiscard]] Buffer assemble(IndexView key, const Slots& slots) const override {
+    [[nodiscard]] Rope assemble(IndexView key, const Slots& slots) const override {
         return layout().with_key_in_errors(key, [&] { return codec_.assemble(slots); });
     }
 

@@ -32,15 +32,6 @@ std::size_t block_size(std::size_t size) {
     return (size + step - 1) / step * step;
 }
 
-void prefer_huge_pages([[maybe_unused]] ByteSpan memory) {
-#ifdef MADV_HUGEPAGE
-    void* start = memory.data();
-    std::size_t size = memory.size();
-    if (std::align(huge_page, huge_page, start, size) == nullptr) return;
-    madvise(start, size / huge_page * huge_page, MADV_HUGEPAGE);
-#endif
-}
-
 /// Whether the memory limit leaves room for a block. It asks the system only once for each mebibyte allocated.
 bool may_allocate(std::size_t size) {
     constexpr std::size_t step = std::size_t{1} << 20U;
@@ -63,7 +54,7 @@ std::byte* allocate_block(std::size_t size) {
     // A buffer is about to be filled, so either way saves most of its page faults.
     const ByteSpan memory(static_cast<std::byte*>(block), size);
     if (size >= huge_page) {
-        prefer_huge_pages(memory);
+        madvise(block, size, MADV_HUGEPAGE);  // on all of it, since mremap cannot move a mapping that advice has split
     } else if (size >= smallest_kept) {
         fault_in(memory);
     }
@@ -174,7 +165,15 @@ Buffer Buffer::copy_of(ByteView bytes) {
 }
 
 void Buffer::resize(std::size_t size) {
-    if (size > capacity_) {
+    if (size > capacity_ && capacity_ > most_kept_bytes) {
+        // Moving the pages needs no second copy of the bytes.
+        const std::size_t capacity = block_size(size);
+        void* moved =
+            may_allocate(capacity - capacity_) ? mremap(data_, capacity_, capacity, MREMAP_MAYMOVE) : MAP_FAILED;
+        if (moved == MAP_FAILED) throw std::bad_alloc();
+        data_ = static_cast<std::byte*>(moved);
+        capacity_ = capacity;
+    } else if (size > capacity_) {
         Buffer larger(std::max(size, capacity_ * 2));
         std::ranges::copy(view(), larger.data_);
         swap(larger);

@@ -88,21 +88,19 @@ std::vector<ShardSlot> ShardIndexCodec::slots_of(ByteView shard) const {
     return decode(at_start_ ? shard.first(size) : shard.last(size), shard.size());
 }
 
-Buffer ShardIndexCodec::assemble(std::span<const std::optional<ByteView>> chunks) const {
-    std::uint64_t data_size = 0;
-    for (const std::optional<ByteView>& chunk : chunks) data_size += chunk ? chunk->size() : 0;
-    Buffer shard(data_size + encoded_size());
+Rope ShardIndexCodec::assemble(std::span<const std::optional<ByteView>> chunks) const {
     std::vector<ShardSlot> slots;
     slots.reserve(chunks.size());
     std::uint64_t at = at_start_ ? encoded_size() : 0;
     for (const std::optional<ByteView>& chunk : chunks) {
         slots.push_back(chunk ? ShardSlot{at, chunk->size()} : ShardSlot{});
-        if (!chunk) continue;
-        std::ranges::copy(*chunk, shard.data() + at);
-        at += chunk->size();
+        at += chunk ? chunk->size() : 0;
     }
-    const Buffer index = chain_.encode(std::as_bytes(std::span(slots)));
-    std::ranges::copy(index.view(), shard.data() + (at_start_ ? 0 : data_size));
+    const auto index = [&] { return chain_.encode(std::as_bytes(std::span(slots))); };
+    Rope shard;
+    if (at_start_) shard.append(index());
+    for (const std::optional<ByteView>& chunk : chunks) shard.append(chunk.value_or(ByteView()));
+    if (!at_start_) shard.append(index());
     return shard;
 }
 

@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/rope.hpp"
 #include "codec/chain.hpp"
 
 namespace h5zarr {
@@ -50,8 +51,8 @@ public:
     [[nodiscard]] std::vector<ShardSlot> decode(ByteView index, std::uint64_t shard_size) const;
     /// Finds the index in a whole shard, and decodes it.
     [[nodiscard]] std::vector<ShardSlot> slots_of(ByteView shard) const;
-    /// A whole shard, from one encoded inner chunk or nothing for each slot.
-    [[nodiscard]] Buffer assemble(std::span<const std::optional<ByteView>> chunks) const;
+    /// A whole shard, from one encoded inner chunk or nothing for each slot. It points into the chunks.
+    [[nodiscard]] Rope assemble(std::span<const std::optional<ByteView>> chunks) const;
 
 private:
     Shape chunks_per_shard_;

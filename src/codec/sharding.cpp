@@ -56,7 +56,7 @@ public:
         std::vector<std::optional<ByteView>> views;
         views.reserve(chunks.size());
         for (const Buffer& chunk : chunks) views.emplace_back(chunk.view());
-        return index_.assemble(views);
+        return index_.assemble(views).joined();
     }
 
     [[nodiscard]] ByteView decode(ByteView encoded, Output& out) const override {

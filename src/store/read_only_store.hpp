@@ -23,11 +23,11 @@ public:
     void sync() final {}
     void sync_successor(const std::string& /*folder*/, const std::string& /*source*/) final {}
 
-    Version put(const std::string& key, ByteView /*bytes*/) final { throw refusal(key); }
-    void put_async(std::string key, Buffer /*bytes*/, PutDone done) final {
+    Version put(const std::string& key, const Rope& /*bytes*/) final { throw refusal(key); }
+    void put_async(std::string key, Rope /*bytes*/, PutDone done) final {
         done({}, std::make_exception_ptr(refusal(key)));
     }
-    std::optional<Version> put_new(const std::string& key, ByteView /*bytes*/) final { throw refusal(key); }
+    std::optional<Version> put_new(const std::string& key, const Rope& /*bytes*/) final { throw refusal(key); }
     std::optional<Version> update(const std::string& key, const Merge& /*merge*/) final { throw refusal(key); }
     void erase(std::span<const std::string> keys) final {
         if (!keys.empty()) throw refusal(keys.front());

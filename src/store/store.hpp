@@ -12,6 +12,7 @@
 
 #include "base/buffer.hpp"
 #include "base/options.hpp"
+#include "base/rope.hpp"
 
 namespace h5zarr {
 
@@ -134,8 +135,9 @@ public:
 class Store : public ReadableStore, public std::enable_shared_from_this<Store> {
 public:
     using PutDone = std::function<void(Version, std::exception_ptr)>;
-    /// Given the current value, returns the new one, or nothing to leave it. It may be called more than once.
-    using Merge = std::function<std::optional<Buffer>(std::optional<Buffer>)>;
+    /// Given the current value, returns the new one, which may point into it, or nothing to leave it. It may be called
+    /// more than once.
+    using Merge = std::function<std::optional<Rope>(const std::optional<Buffer>&)>;
 
     /// Called once, before the first change to a store that is opened or created to write. Throws where the store is
     /// write-protected, or takes one writer at a time and has another.
@@ -151,10 +153,11 @@ public:
     virtual LeaseHolders lease_holders(const std::string& name) = 0;
 
     /// Replaces a key atomically, and never in the middle of another writer's `update`.
-    virtual Version put(const std::string& key, ByteView bytes) = 0;
-    virtual void put_async(std::string key, Buffer bytes, PutDone done) = 0;
+    virtual Version put(const std::string& key, const Rope& bytes) = 0;
+    /// What `bytes` points into must last until `done` is called.
+    virtual void put_async(std::string key, Rope bytes, PutDone done) = 0;
     /// Stores a key only if it is absent. Nothing if it was there.
-    virtual std::optional<Version> put_new(const std::string& key, ByteView bytes) = 0;
+    virtual std::optional<Version> put_new(const std::string& key, const Rope& bytes) = 0;
     /// Reads, merges and replaces a key as one step, under a lock or a conditional put. Nothing if `merge` left it.
     virtual std::optional<Version> update(const std::string& key, const Merge& merge) = 0;
 

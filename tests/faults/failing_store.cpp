@@ -158,11 +158,11 @@ public:
         return attempt("lease_holders", name, [&] { return inner_->lease_holders(name); });
     }
 
-    Version put(const std::string& key, ByteView bytes) override {
+    Version put(const std::string& key, const Rope& bytes) override {
         return attempt("put", key, [&] { return inner_->put(key, bytes); });
     }
 
-    void put_async(std::string key, Buffer bytes, PutDone done) override {
+    void put_async(std::string key, Rope bytes, PutDone done) override {
         const std::string call = describe("put", key);
         const Verdict verdict = schedule().judge(call);
         if (verdict != Verdict::pass) {
@@ -177,7 +177,7 @@ public:
         }
     }
 
-    std::optional<Version> put_new(const std::string& key, ByteView bytes) override {
+    std::optional<Version> put_new(const std::string& key, const Rope& bytes) override {
         return attempt("put_new", key, [&] { return inner_->put_new(key, bytes); });
     }
 

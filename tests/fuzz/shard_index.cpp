@@ -17,7 +17,7 @@ void h5zarr::fuzz(std::string_view input) {
     for (const ShardSlot& slot : index.slots_of(shard)) {
         chunks.push_back(slot.is_present() ? std::optional(shard.subspan(slot.offset, slot.length)) : std::nullopt);
     }
-    expect(index.slots_of(index.assemble(chunks).view()).size() == chunks.size());
+    expect(index.slots_of(index.assemble(chunks).joined().view()).size() == chunks.size());
     Buffer elements(volume(shape));
     CodecChain({sharding_codec(sharding)}, {{}, shape, ""}).decode(shard, elements.span());
 }

@@ -32,8 +32,11 @@ void add_objects(const pugi::xml_node& page, const std::string& prefix, std::vec
 
 }  // namespace
 
-std::string crc32c_in_base64(ByteView bytes) {
-    const std::uint32_t sum = crc32c::Crc32c(reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
+std::string crc32c_in_base64(const Rope& bytes) {
+    std::uint32_t sum = 0;
+    for (const ByteView piece : bytes.pieces()) {
+        sum = crc32c::Extend(sum, reinterpret_cast<const std::uint8_t*>(piece.data()), piece.size());
+    }
     std::string big_endian;
     for (const int shift : {24, 16, 8, 0}) big_endian += static_cast<char>(sum >> shift);
     return to_base64(big_endian);

@@ -7,7 +7,7 @@
 namespace h5zarr::remote {
 
 /// The CRC-32C of bytes, as a header holds it.
-std::string crc32c_in_base64(ByteView bytes);
+std::string crc32c_in_base64(const Rope& bytes);
 
 /// The response's XML. Throws unless that is the expected result with no error in it, whatever the status.
 pugi::xml_document result_of(const Service& service, const Request& request, const Response& response,

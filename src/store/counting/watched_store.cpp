@@ -97,13 +97,13 @@ std::unique_ptr<Snapshot> WatchedStore::snapshot(const std::string& key) {
     return held;
 }
 
-Version WatchedStore::put(const std::string& key, ByteView bytes) {
+Version WatchedStore::put(const std::string& key, const Rope& bytes) {
     before(StoreCall::put, key);
     traffic_->written += bytes.size();
     return inner_->put(key, bytes);
 }
 
-void WatchedStore::put_async(std::string key, Buffer bytes, PutDone done) {
+void WatchedStore::put_async(std::string key, Rope bytes, PutDone done) {
     if (const auto refusal = try_before(StoreCall::put, key)) {
         done({}, refusal);
         return;
@@ -112,7 +112,7 @@ void WatchedStore::put_async(std::string key, Buffer bytes, PutDone done) {
     inner_->put_async(std::move(key), std::move(bytes), std::move(done));
 }
 
-std::optional<Version> WatchedStore::put_new(const std::string& key, ByteView bytes) {
+std::optional<Version> WatchedStore::put_new(const std::string& key, const Rope& bytes) {
     before(StoreCall::put, key);
     traffic_->written += bytes.size();
     return inner_->put_new(key, bytes);
@@ -120,9 +120,9 @@ std::optional<Version> WatchedStore::put_new(const std::string& key, ByteView by
 
 std::optional<Version> WatchedStore::update(const std::string& key, const Merge& merge) {
     before(StoreCall::update, key);
-    return inner_->update(key, [&](std::optional<Buffer> current) {
+    return inner_->update(key, [&](const std::optional<Buffer>& current) {
         if (current) traffic_->read += current->size();
-        auto next = merge(std::move(current));
+        auto next = merge(current);
         if (next) traffic_->written += next->size();
         return next;
     });

@@ -34,9 +34,9 @@ public:
     std::shared_ptr<Store> hold_folder(const std::string& folder) final;
     std::unique_ptr<Lease> take_lease(const std::string& name) final;
     LeaseHolders lease_holders(const std::string& name) final;
-    Version put(const std::string& key, ByteView bytes) final;
-    void put_async(std::string key, Buffer bytes, PutDone done) final;
-    std::optional<Version> put_new(const std::string& key, ByteView bytes) final;
+    Version put(const std::string& key, const Rope& bytes) final;
+    void put_async(std::string key, Rope bytes, PutDone done) final;
+    std::optional<Version> put_new(const std::string& key, const Rope& bytes) final;
     std::optional<Version> update(const std::string& key, const Merge& merge) final;
     void erase(std::span<const std::string> keys) final;
     void erase_folder(const std::string& folder) final;

@@ -75,7 +75,7 @@ private:
 
     Request put_record(const std::string& key) {
         Request request{.method = "PUT", .target = Get{key}};
-        request.own_body(Buffer::copy_of(bytes_of(concat(term_.count(), ' ', id_, '-', takeovers_, ' ', ++count_))));
+        request.body = Buffer::copy_of(bytes_of(concat(term_.count(), ' ', id_, '-', takeovers_, ' ', ++count_)));
         return request;
     }
 

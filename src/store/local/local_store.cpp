@@ -150,7 +150,7 @@ LeaseHolders LocalStore::lease_holders(const std::string& name) {
     return path ? local::lease_holders(*path, shared_->lease_owner) : LeaseHolders{};
 }
 
-Version LocalStore::put(const std::string& key, ByteView bytes) {
+Version LocalStore::put(const std::string& key, const Rope& bytes) {
     const local::KeyPath path = locate_to_write(key);
     local::StagedFile staged(path, bytes, shared_->staging);
     while (!staged.create()) {
@@ -162,18 +162,18 @@ Version LocalStore::put(const std::string& key, ByteView bytes) {
     return staged.version();
 }
 
-void LocalStore::put_async(std::string key, Buffer bytes, PutDone done) {
+void LocalStore::put_async(std::string key, Rope bytes, PutDone done) {
     Version version;
     std::exception_ptr error;
     try {
-        version = put(key, bytes.view());
+        version = put(key, bytes);
     } catch (...) {
         error = std::current_exception();
     }
     done(std::move(version), error);
 }
 
-std::optional<Version> LocalStore::put_new(const std::string& key, ByteView bytes) {
+std::optional<Version> LocalStore::put_new(const std::string& key, const Rope& bytes) {
     const local::KeyPath path = locate_to_write(key);
     local::StagedFile staged(path, bytes, shared_->staging);
     return staged.create() ? std::optional(staged.version()) : std::nullopt;
@@ -190,10 +190,10 @@ std::optional<Version> LocalStore::update(const std::string& key, const Merge& m
             local::confirm_absence(path->parent());
         }
         const bool exists = current.has_value();
-        const std::optional<Buffer> next = merge(std::move(current));
+        const std::optional<Rope> next = merge(current);
         if (!next) return std::nullopt;
         const local::KeyPath path = locate_to_write(key);
-        local::StagedFile staged(path, next->view(), shared_->staging);
+        local::StagedFile staged(path, *next, shared_->staging);
         if (exists) staged.replace(*lock);
         if (exists || staged.create()) return staged.version();
     }

@@ -24,9 +24,9 @@ public:
     std::shared_ptr<Store> hold_folder(const std::string& folder) override;
     std::unique_ptr<Lease> take_lease(const std::string& name) override;
     LeaseHolders lease_holders(const std::string& name) override;
-    Version put(const std::string& key, ByteView bytes) override;
-    void put_async(std::string key, Buffer bytes, PutDone done) override;
-    std::optional<Version> put_new(const std::string& key, ByteView bytes) override;
+    Version put(const std::string& key, const Rope& bytes) override;
+    void put_async(std::string key, Rope bytes, PutDone done) override;
+    std::optional<Version> put_new(const std::string& key, const Rope& bytes) override;
     std::optional<Version> update(const std::string& key, const Merge& merge) override;
     void erase(std::span<const std::string> keys) override;
     void erase_folder(const std::string& folder) override;

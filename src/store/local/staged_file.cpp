@@ -1,9 +1,11 @@
 #include "store/local/staged_file.hpp"
 
+#include <sys/uio.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #include <array>
+#include <climits>
 #include <cstdio>
 #include <cstring>
 #include <tuple>
@@ -36,25 +38,42 @@ Version stamp_file(int file, long mark) {
     return ::fstat(file, &status) == 0 ? file_version(status) : Version();
 }
 
-/// The length of a value without the zeros at its end, where those are many enough to repay a system call.
-std::size_t length_before_zeros(ByteView bytes) {
+/// How many zeros end a piece, in whole blocks.
+std::size_t trailing_zeros(ByteView piece) {
     constexpr std::size_t block = 4096;
-    constexpr std::size_t least_hole = 4 * block;
     static constexpr std::array<std::byte, block> zeros{};
-    std::size_t length = bytes.size();
+    std::size_t length = piece.size();
     while (length > 0) {
         const std::size_t start = (length - 1) / block * block;
-        if (std::memcmp(bytes.data() + start, zeros.data(), length - start) != 0) break;
+        if (std::memcmp(piece.data() + start, zeros.data(), length - start) != 0) break;
         length = start;
     }
-    return bytes.size() - length >= least_hole ? length : bytes.size();
+    return piece.size() - length;
 }
 
-void write_all(int file, ByteView bytes, const std::string& key) {
-    while (!bytes.empty()) {
-        const ssize_t count = ::write(file, bytes.data(), bytes.size());
+/// The length of a value without the zeros at its end, where those are many enough to repay a system call.
+std::size_t length_before_zeros(const Rope& bytes) {
+    constexpr std::size_t least_hole = std::size_t{16} << 10U;
+    const std::size_t zeros = bytes.empty() ? 0 : trailing_zeros(bytes.pieces().back());
+    return bytes.size() - (zeros >= least_hole ? zeros : 0);
+}
+
+/// Writes the bytes from `start` up to `end`.
+void write_range(int file, const Rope& bytes, std::size_t start, std::size_t end, const std::string& key) {
+    const Rope range = bytes.slice(start, end - start);
+    std::vector<iovec> parts;
+    for (const ByteView piece : range.pieces()) parts.push_back({const_cast<std::byte*>(piece.data()), piece.size()});
+    for (std::span<iovec> rest = parts; !rest.empty();) {
+        const ssize_t count =
+            ::writev(file, rest.data(), static_cast<int>(std::min<std::size_t>(rest.size(), IOV_MAX)));
         if (count < 0 && errno != EINTR) fail_system("write", key);
-        if (count > 0) bytes = bytes.subspan(static_cast<std::size_t>(count));
+        for (auto written = static_cast<std::size_t>(std::max<ssize_t>(count, 0)); written > 0;) {
+            iovec& part = rest.front();
+            const std::size_t taken = std::min(written, part.iov_len);
+            part = {static_cast<std::byte*>(part.iov_base) + taken, part.iov_len - taken};
+            written -= taken;
+            if (part.iov_len == 0) rest = rest.subspan(1);
+        }
     }
 }
 
@@ -119,7 +138,7 @@ bool Staging::is_newly_opened() const {
     return clock_now().tv_sec - opened_.tv_sec < write_back_seconds;
 }
 
-StagedFile::StagedFile(const KeyPath& path, ByteView bytes, Staging& staging)
+StagedFile::StagedFile(const KeyPath& path, const Rope& bytes, Staging& staging)
     : path_(path), bytes_(bytes), staging_(staging) {
     try {
         write();
@@ -136,9 +155,9 @@ void StagedFile::write() {
     }
     // A chunk that is being filled mostly ends in zeros. They become a hole, on a mount that can lengthen a file.
     const std::size_t length = length_before_zeros(bytes_);
-    write_all(file_.get(), bytes_.first(length), path_.key);
+    write_range(file_.get(), bytes_, 0, length, path_.key);
     if (length < bytes_.size() && ::ftruncate(file_.get(), static_cast<off_t>(bytes_.size())) != 0) {
-        write_all(file_.get(), bytes_.subspan(length), path_.key);
+        write_range(file_.get(), bytes_, length, bytes_.size(), path_.key);
     }
     version_ = stamp_file(file_.get(), new_key_mark);
     if (staging_.syncs_all() && ::fsync(file_.get()) != 0) fail_system("sync", path_.key);

@@ -4,8 +4,8 @@
 #include <ctime>
 #include <string>
 
-#include "base/buffer.hpp"
 #include "base/options.hpp"
+#include "base/rope.hpp"
 #include "store/local/key_lock.hpp"
 
 namespace h5zarr::local {
@@ -46,7 +46,7 @@ private:
 class StagedFile {
 public:
     /// Writes `bytes` in the key's folder, or in the nearest one above it that exists. All three must outlive it.
-    StagedFile(const KeyPath& path, ByteView bytes, Staging& staging);
+    StagedFile(const KeyPath& path, const Rope& bytes, Staging& staging);
     StagedFile(const StagedFile&) = delete;
     StagedFile& operator=(const StagedFile&) = delete;
     ~StagedFile() { discard(); }
@@ -68,7 +68,7 @@ private:
     void discard();
 
     const KeyPath& path_;
-    ByteView bytes_;
+    const Rope& bytes_;
     Staging& staging_;
     Descriptor file_;  ///< open only while the file has no name
     FileLock own_lock_;

@@ -109,7 +109,7 @@ CurlTransfer::CurlTransfer(const Request& request, const Route& route, std::chro
     if (request.method == "POST") {
         // Given the body whole, libcurl can hash it for a signature, as STS demands.
         set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
-        set(CURLOPT_POSTFIELDS, request.body.empty() ? "" : text_of(request.body).data());
+        set(CURLOPT_COPYPOSTFIELDS, text_of(request.body.joined().view()).data());
     } else if (request.method == "PUT" || !request.body.empty()) {
         set_upload();
     }
@@ -211,11 +211,10 @@ std::size_t CurlTransfer::on_body(char* data, std::size_t size) {
 
 std::size_t CurlTransfer::on_upload(char* data, std::size_t size) {
     check_may_send();
-    const ByteView rest = request_.body.subspan(bytes_sent_);
-    const std::size_t count = std::min(size, rest.size());
-    std::ranges::copy(text_of(rest.first(count)), data);
-    bytes_sent_ += count;
-    return count;
+    const Rope next = request_.body.slice(bytes_sent_, size);
+    next.copy_to(reinterpret_cast<std::byte*>(data));
+    bytes_sent_ += next.size();
+    return next.size();
 }
 
 /// The system takes megabytes at once, and may need minutes to send them. Its queue shows whether they move.

@@ -32,8 +32,7 @@ struct Request {
     bool is_for_bucket = false;  ///< it goes to the bucket itself, and the key is only for messages
     bool is_anonymous = false;   ///< it goes without the credentials that the service could get
     std::vector<std::string> headers;
-    std::shared_ptr<const Buffer> owned_body;
-    ByteView body;  ///< in `owned_body`, or in memory that outlives the request
+    Rope body;
     /// Who cuts the target's range out of the value. With `server_only`, a large whole value is not downloaded.
     enum class CutBy : std::uint8_t { either, server_only, client } cut_by = CutBy::either;
     int final_status = 0;  ///< a status that is not retried this time
@@ -42,10 +41,6 @@ struct Request {
 
     [[nodiscard]] bool only_reads() const {
         return method == "GET" || method == "HEAD" || method == "PROPFIND" || method == "OPTIONS";
-    }
-    void own_body(Buffer bytes) {
-        owned_body = std::make_shared<Buffer>(std::move(bytes));
-        body = owned_body->view();
     }
 };
 

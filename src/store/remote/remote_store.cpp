@@ -37,7 +37,7 @@ std::optional<Value> value_of(const Service& service, const Request& request, Re
 /// Empty where the answer was lost, or has no ETag, as nginx's and Apache's have not.
 Version version_stored_by(const Response& put) { return put.succeeded() ? version_of(put) : Version(); }
 
-Request put_request(const std::string& key, ByteView bytes) {
+Request put_request(const std::string& key, const Rope& bytes) {
     check_key(key);
     return {.method = "PUT", .target = Get{key}, .body = bytes};
 }
@@ -122,7 +122,7 @@ std::optional<Version> RemoteStore::version(const std::string& key) {
     return value ? std::optional(value->version) : std::nullopt;
 }
 
-Version RemoteStore::put(const std::string& key, ByteView bytes) {
+Version RemoteStore::put(const std::string& key, const Rope& bytes) {
     const Request request = put_request(key, bytes);
     before_change();
     const Response response = service_->exchange(request);
@@ -133,7 +133,7 @@ Version RemoteStore::put(const std::string& key, ByteView bytes) {
     return version_stored_by(response);
 }
 
-void RemoteStore::put_async(std::string key, Buffer bytes, PutDone done) {
+void RemoteStore::put_async(std::string key, Rope bytes, PutDone done) {
     Request request;
     try {
         request = put_request(key, {});
@@ -143,7 +143,7 @@ void RemoteStore::put_async(std::string key, Buffer bytes, PutDone done) {
         return;
     }
     const Request subject = request;
-    request.own_body(std::move(bytes));
+    request.body = std::move(bytes);
     service_->send(std::move(request), [service = service_, subject, done = std::move(done)](const Response& response) {
         done(version_stored_by(response), response.succeeded() ? nullptr : service->failure(subject, response));
     });
@@ -151,14 +151,14 @@ void RemoteStore::put_async(std::string key, Buffer bytes, PutDone done) {
 
 bool RemoteStore::holds_body_of(const Request& put) {
     const std::optional<Response> stored = read_uncached("GET", put.target.key);
-    return stored && std::ranges::equal(stored->body.view(), put.body);
+    return stored && put.body.equals(stored->body.view());
 }
 
 std::optional<Version> RemoteStore::replace(const Request& put, const std::optional<Response>& /*current*/) {
     return this->put(put.target.key, put.body);
 }
 
-std::optional<Version> RemoteStore::put_new(const std::string& key, ByteView bytes) {
+std::optional<Version> RemoteStore::put_new(const std::string& key, const Rope& bytes) {
     check_key(key);
     before_change();
     const KeyUpdateLock lock(join_key(name_, key));
@@ -173,9 +173,10 @@ std::optional<Version> RemoteStore::update(const std::string& key, const Merge& 
     const KeyUpdateLock lock(join_key(name_, key));
     for (int round = 0; round < most_rounds; ++round) {
         std::optional<Response> current = read_uncached("GET", key);
-        const auto next = merge(current ? std::optional(std::move(current->body)) : std::nullopt);
+        const std::optional<Buffer> value = current ? std::optional(std::move(current->body)) : std::nullopt;
+        const std::optional<Rope> next = merge(value);
         if (!next) return std::nullopt;
-        if (auto version = replace(put_request(key, next->view()), current)) return version;
+        if (auto version = replace(put_request(key, *next), current)) return version;
         std::this_thread::sleep_for(jittered(std::chrono::milliseconds(2 << std::min(round, 8))));
     }
     fail(Fault::other, "cannot update '", key, "': other writers changed it first ", most_rounds, " times in a row");

@@ -22,9 +22,9 @@ public:
     std::unique_ptr<Snapshot> snapshot(const std::string& key) final;
     std::optional<Version> version(const std::string& key) final;
     std::shared_ptr<Store> hold_folder(const std::string& /*folder*/) final { return shared_from_this(); }
-    Version put(const std::string& key, ByteView bytes) final;
-    void put_async(std::string key, Buffer bytes, PutDone done) final;
-    std::optional<Version> put_new(const std::string& key, ByteView bytes) final;
+    Version put(const std::string& key, const Rope& bytes) final;
+    void put_async(std::string key, Rope bytes, PutDone done) final;
+    std::optional<Version> put_new(const std::string& key, const Rope& bytes) final;
     std::optional<Version> update(const std::string& key, const Merge& merge) final;
     void erase(std::span<const std::string> keys) final;
     std::vector<Entry> list_for_erase(const std::string& folder) final { return list_deep(folder); }

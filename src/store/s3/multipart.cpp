@@ -62,14 +62,8 @@ private:
                                                         Response response) { next(std::move(response)); });
     }
 
-    /// S3 may report a failure in the body of a "200 OK". This gives such a response the status that it stands for.
     static void require_result(Response& response, bool has_result) {
-        if (!response.succeeded() || has_result) return;
-        const std::string code = error_code(response);
-        response.status = code == "PreconditionFailed"                    ? status::precondition_failed
-                          : code == "ConditionalRequestConflict"          ? status::conflict
-                          : code == "NoSuchUpload" || code == "NoSuchKey" ? status::not_found
-                                                                          : status::bad_gateway;
+        if (response.succeeded() && !has_result) response.status = status_of_late_error(response);
     }
 
     void on_created(Response response) {
@@ -78,7 +72,10 @@ private:
             upload_query_ = "uploadId=" + percent_encode(id);
             return send_parts();
         }
-        if (response.status == status::not_allowed || (response.succeeded() && error_code(response).empty())) {
+        // AWS denies parts to an anonymous writer, even where it takes a plain put.
+        const std::string code = error_code(response);
+        if (response.status == status::not_allowed || code == "AccessDenied" ||
+            (response.succeeded() && code.empty())) {
             response.status = status::not_implemented;
         }
         require_result(response, false);
@@ -137,7 +134,7 @@ private:
                         .headers = {"Content-Type: application/xml"},
                         .final_status = status::conflict};
         std::ranges::copy_if(put_.headers, std::back_inserter(request.headers), is_condition);
-        request.own_body(xml_body(document));
+        request.body = xml_body(document);
         send(std::move(request), [this](Response response) { on_completed(std::move(response)); });
     }
 
@@ -207,12 +204,20 @@ std::vector<std::string> metadata_of(const Response& object) {
 
 }  // namespace
 
+int status_of_late_error(const Response& response) {
+    const std::string code = error_code(response);
+    return code == "PreconditionFailed"                    ? status::precondition_failed
+           : code == "ConditionalRequestConflict"          ? status::conflict
+           : code == "NoSuchUpload" || code == "NoSuchKey" ? status::not_found
+                                                           : status::bad_gateway;
+}
+
 void put_in_parts(BucketService& service, Request put, bool sends_checksums, Service::Done done) {
-    const ByteView body = put.body;
-    const auto fill = [body](Request& part, std::uint64_t offset, std::uint64_t size) {
-        part.body = body.subspan(offset, size);
+    const std::uint64_t whole_size = put.body.size();
+    const auto fill = [body = std::exchange(put.body, {})](Request& part, std::uint64_t offset, std::uint64_t size) {
+        part.body = body.slice(offset, size);
     };
-    std::make_shared<MultipartUpload>(service, std::move(put), body.size(), fill, sends_checksums, std::move(done))
+    std::make_shared<MultipartUpload>(service, std::move(put), whole_size, fill, sends_checksums, std::move(done))
         ->start();
 }
 

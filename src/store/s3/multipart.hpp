@@ -17,4 +17,7 @@ void put_in_parts(BucketService& service, Request put, bool sends_checksums, Ser
 /// where the service cannot copy in parts.
 bool copy_in_parts(BucketService& service, const std::string& from, const std::string& to);
 
+/// S3 may report a failure in the body of a "200 OK". This is the status that it stands for.
+int status_of_late_error(const Response& response);
+
 }  // namespace h5zarr::remote

@@ -20,7 +20,20 @@ bool is_valid_in_xml(const std::string& key) {
     return is_utf8(key) && std::ranges::none_of(key, [](unsigned char c) { return c < ' '; });
 }
 
-std::string checksum_header(ByteView body) { return "x-amz-checksum-crc32c: " + crc32c_in_base64(body); }
+std::string checksum_header(const Rope& body) { return "x-amz-checksum-crc32c: " + crc32c_in_base64(body); }
+
+bool is_copy(const Request& request) {
+    return std::ranges::any_of(request.headers,
+                               [](const auto& line) { return line.starts_with("x-amz-copy-source:"); });
+}
+
+/// S3 sends "200 OK" before it has copied or joined anything. If that fails, an error follows, or only blanks.
+bool has_failed_after_ok(const Request& request, const Response& response) {
+    const bool joins_parts = request.method == "POST" && request.query.starts_with("uploadId=");
+    if (response.status != status::ok || !(joins_parts || is_copy(request))) return false;
+    const bool has_result = std::string_view(parse_xml(response).document_element().name()).ends_with("Result");
+    return !has_result && status_of_late_error(response) == status::bad_gateway;
+}
 
 }  // namespace
 
@@ -40,8 +53,7 @@ std::string S3Service::imitating_endpoint() const { return is_aws_ ? "" : settin
 // In the callbacks below, `this` lives on in each request that is in flight.
 
 void S3Service::send(Request request, Done done) {
-    const auto is_copy = [](const std::string& line) { return line.starts_with("x-amz-copy-source:"); };
-    if (request.method == "PUT" && std::ranges::none_of(request.headers, is_copy)) {
+    if (request.method == "PUT" && !is_copy(request)) {
         upload(request, request.body.size() >= multipart_threshold, sends_checksums_, std::move(done));
     } else if (request.only_reads() && signer_.reads_anonymously_first()) {
         read_anonymously_first(request, std::move(done));
@@ -64,9 +76,9 @@ void S3Service::read_anonymously_first(const Request& request, Done done) {
 }
 
 void S3Service::upload(const Request& put, bool in_parts, bool with_checksum, Done done) {
-    if (!is_aws_ && (in_parts || with_checksum)) {
+    if (in_parts || (with_checksum && !is_aws_)) {
         done = [this, put, in_parts, with_checksum, done = std::move(done)](Response response) {
-            const bool drops_checksum = with_checksum && may_refuse_header(response);
+            const bool drops_checksum = with_checksum && !is_aws_ && may_refuse_header(response);
             const bool drops_parts = !drops_checksum && in_parts && response.status == status::not_implemented;
             if (!drops_checksum && !drops_parts) return done(std::move(response));
             const bool was_retried = response.was_retried;
@@ -75,7 +87,7 @@ void S3Service::upload(const Request& put, bool in_parts, bool with_checksum, Do
                 plainer.was_retried = plainer.was_retried || was_retried;
                 done(std::move(plainer));
             };
-            upload(put, in_parts && !drops_parts, false, conclude);
+            upload(put, in_parts && !drops_parts, with_checksum && !drops_checksum, conclude);
         };
     }
     if (in_parts) return put_in_parts(*this, put, with_checksum, std::move(done));
@@ -128,7 +140,7 @@ bool S3Service::delete_batch(std::span<const std::string> keys) {
     for (const std::string& key : keys)
         list.append_child("Object").append_child("Key").text() = object_name(key).c_str();
     Request request{.method = "POST", .target = Get{keys.front()}, .query = "delete=", .is_for_bucket = true};
-    request.own_body(xml_body(document));
+    request.body = xml_body(document);
     request.headers = {"Content-Type: application/xml", checksum_header(request.body)};
     const Response response = exchange(request);
     if (response.is({status::bad_request, status::not_allowed, status::not_implemented})) return false;
@@ -185,8 +197,9 @@ bool S3Service::redirect(const Request& request, const Response& response, Route
 
 bool S3Service::is_transient(const Request& request, const Response& response) const {
     if (signer_.is_failed_renewal(response.error)) return true;
-    // A conflict is a race between conditional writes. A copy or a POST can fail after its "200 OK".
+    // A conflict is a race between conditional writes.
     if (response.status == status::conflict || Service::is_transient(request, response)) return true;
+    if (has_failed_after_ok(request, response)) return true;
     if (response.status != status::bad_request && (request.method == "GET" || response.body.size() == 0)) return false;
     const std::string code = error_code(response);
     // Whatever renews expired keys may be about to write them. A wrong checksum means damage on the way.

@@ -33,7 +33,7 @@ public:
 
 private:
     void read_anonymously_first(const Request& request, Done done);
-    /// Goes without parts, or without a checksum, where an imitation of S3 refuses them.
+    /// Goes without parts where they are refused, and without a checksum where an imitation of S3 refuses that.
     void upload(const Request& put, bool in_parts, bool with_checksum, Done done);
     /// Whether the service applies conditions when it joins parts. Some apply them only to a plain put.
     bool has_conditions_on_parts();

@@ -109,7 +109,7 @@ TEST_CASE("a shard's untouched chunks keep their bytes") {
     const Rig rig(setup);
     const ShardIndexCodec codec(*outer_sharding(setup.metadata().codecs), setup.shard);
     const std::array<std::optional<ByteView>, 2> slots{bytes_of("not even zstd"), std::nullopt};
-    rig.store->put("a/c/0", codec.assemble(slots).view());
+    rig.store->put("a/c/0", codec.assemble(slots));
     Array array = rig.open();
     write(array, box({5}, {1}), {1});
     CHECK(text_of(array.read_encoded({0})->view()) == "not even zstd");

@@ -102,7 +102,7 @@ TEST_CASE("a shard's absent chunks read as the fill value") {
         REQUIRE(outer_sharding({sharding_codec(sharding)}).value().index_at_start == at_start);
         const ShardIndexCodec index(sharding, {2, 3});
         const Buffer shard =
-            index.assemble(std::vector<std::optional<ByteView>>{bytes_of("ab"), std::nullopt, bytes_of("cd")});
+            index.assemble(std::vector<std::optional<ByteView>>{bytes_of("ab"), std::nullopt, bytes_of("cd")}).joined();
         CHECK(index.encoded_size() == 3 * 16 + 4);
         CHECK(index.slots_of(shard.view())[2].offset == (at_start ? 54 : 2));
         CHECK(decoded_by(CodecChain({sharding_codec(sharding)}, {{}, {2, 3}, "-"}), text_of(shard.view()), 6) ==

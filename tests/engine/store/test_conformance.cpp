@@ -59,6 +59,24 @@ TEST_CASE_METHOD(EachStore, "a put is read back, and an absent key is no error",
     store.sync();
 }
 
+TEST_CASE_METHOD(EachStore, "a value in pieces is stored as one", "[conformance]") {
+    Store& store = fresh();
+    // More pieces than one system call takes, of uneven sizes, and then zeros that may become a hole.
+    const std::string text = pattern(3 << 20) + std::string(1 << 20, '\0');
+    Rope pieces;
+    for (std::size_t size = 0; size < 2000; ++size) pieces.append(bytes_of(text).subspan(pieces.size(), size));
+    pieces.append(bytes_of(text).subspan(pieces.size()));
+    store.put("put", pieces);
+    CHECK(store.put_new("new", pieces));
+    CHECK((get_text(store, "put") == text && get_text(store, "new") == text));
+    store.update("put", [](const std::optional<Buffer>& current) {
+        Rope turned(current->view().subspan(5));
+        turned.append(current->view().first(5));
+        return turned;
+    });
+    CHECK((get_text(store, "put") == text.substr(5) + text.substr(0, 5)));
+}
+
 TEST_CASE_METHOD(EachStore, "a range is cut at the value's end", "[conformance]") {
     Store& store = fresh();
     put_text(store, "k", "0123456789");
@@ -114,8 +132,9 @@ TEST_CASE_METHOD(EachStore, "put_new and update respect what is there", "[confor
     append_text(store, "a/k", "3");
     append_text(store, "b/k", "4");
     for (const char* key : {"a/k", "c/k"}) {
-        store.update(key, [](auto) { return std::nullopt; });
-        CHECK(fault_of([&] { store.update(key, [](auto) -> Buffer { fail(Fault::exists, "no"); }); }) == Fault::exists);
+        store.update(key, [](const auto&) { return std::nullopt; });
+        CHECK(fault_of([&] { store.update(key, [](const auto&) -> Buffer { fail(Fault::exists, "no"); }); }) ==
+              Fault::exists);
     }
     CHECK(get_text(store, "a/k") == "13");
     CHECK(get_text(store, "b/k") == "4");
@@ -139,8 +158,8 @@ TEST_CASE_METHOD(EachStore, "puts and listings give the version that a get does"
     CHECK(!store.version("a/k"));
     check(store.put_new("a/k", bytes_of("1")).value());
     check(store.put("a/k", bytes_of("2")));
-    check(store.update("a/k", [](auto) { return Buffer::copy_of(bytes_of("3")); }).value());
-    CHECK(!store.update("a/k", [](auto) { return std::nullopt; }));
+    check(store.update("a/k", [](const auto&) { return Buffer::copy_of(bytes_of("3")); }).value());
+    CHECK(!store.update("a/k", [](const auto&) { return std::nullopt; }));
     const auto answer = std::make_shared<std::promise<Version>>();
     std::future<Version> stored = answer->get_future();
     store.put_async("a/k", Buffer::copy_of(bytes_of("4")),

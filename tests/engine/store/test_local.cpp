@@ -125,7 +125,7 @@ TEST_CASE_METHOD(OnDisk, "a denied write says so, and leaves the old value", "[f
 TEST_CASE_METHOD(OnDisk, "a held key stops neither readers nor writers of other keys", "[threads]") {
     put_text(store, "a", "1");
     put_text(store, "b", "2");
-    store.update("a", [&](auto) {
+    store.update("a", [&](const auto&) {
         std::jthread([&] { append_text(store, "b", get_text(store, "a")); }).join();
         return std::nullopt;
     });
@@ -137,7 +137,7 @@ TEST_CASE_METHOD(OnDisk, "a killed writer's lock ends, even if its forked child 
     std::array<int, 2> lifeline{};
     REQUIRE(::pipe(lifeline.data()) == 0);
     CHECK(!succeeds(in_child([&] {
-        store.update("k", [&](auto) {
+        store.update("k", [&](const auto&) {
             in_child([&] {
                 char byte = 0;
                 return ::close(lifeline[1]) == 0 && ::read(lifeline[0], &byte, 1) == 0;

@@ -99,10 +99,19 @@ def test_racing_writers_of_a_shard_in_parts_lose_nothing(front, s3, monkeypatch)
 )
 def test_a_failed_upload_leaves_the_old_value_and_no_parts(store, front, s3, is_wanted, reply):
     store("put", "k", value=b"old")
-    once(front, is_wanted, lambda request: reply)
+    front.intercept = lambda request: reply if is_wanted(request) else None
     assert "PUT 'k' failed" in store.error("put", "k", value=LARGE)
     assert stored(s3, store, "k")[0] == b"old"
     assert front.requests[-1].method == "DELETE"
+
+
+@pytest.mark.parametrize("reply", [s3_error(200, "ServiceUnavailable"), Reply(200, b"  ")], ids=["error", "blanks"])
+def test_a_join_or_a_copy_that_fails_after_its_ok_is_sent_again(store, front, s3, reply):
+    once(front, joins_parts, lambda request: reply)
+    store("put", "a/k", value=LARGE)
+    once(front, lambda request: "x-amz-copy-source" in request.headers, lambda request: reply)
+    store("rename", "a", "b")
+    assert (stored(s3, store, "b/k")[0] == LARGE) is True
 
 
 def test_ctrl_c_leaves_no_parts(front, s3):
@@ -147,18 +156,19 @@ def test_joining_parts_counts_once(store, front, s3, fault):
     assert (stored(s3, store, "k")[0] == b"old" + LARGE) is True
 
 
-@pytest.mark.parametrize("lack", ["parts", "conditions on parts"])
+@pytest.mark.parametrize("lack", ["parts", "leave to use parts", "conditions on parts"])
 def test_a_large_key_goes_whole_where_parts_will_not_do(store, front, s3, lack):
     def ignore_conditions(request):
         if request.method == "POST":
             return Reply(*ask_minio(s3.port, "POST", request.target, request.body)[:2])
 
     front.intercept = ignore_conditions
-    if lack == "parts":
-        front.intercept = lambda request: s3_error(501, "NotImplemented") if request.method == "POST" else None
-    store("put" if lack == "parts" else "put_new", "k", value=LARGE)
+    refusal = {"parts": s3_error(501, "NotImplemented"), "leave to use parts": s3_error(403, "AccessDenied")}.get(lack)
+    if refusal:
+        front.intercept = lambda request: refusal if request.method == "POST" else None
+    store("put" if refusal else "put_new", "k", value=LARGE)
     assert len(front.requests[-1].body) == len(LARGE)
-    assert ("if-none-match" in front.requests[-1].headers) == (lack != "parts")
+    assert ("if-none-match" in front.requests[-1].headers) == (not refusal)
 
 
 def test_an_upload_that_is_damaged_on_the_way_is_sent_again(store, front, s3):
