@@ -1,6 +1,7 @@
 #include "format/recording_store.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.hpp"
 #include "format/document.hpp"
@@ -62,7 +63,7 @@ bool RecordingStore::mentions(std::string_view text) {
     const MutexLock lock(mutex_);
     return std::ranges::any_of(records_, [&](const auto& entry) {
         const std::optional<std::string>& bytes = entry.second.bytes;
-        return bytes && bytes->find(text) != std::string::npos;
+        return bytes && ::memmem(bytes->data(), bytes->size(), text.data(), text.size()) != nullptr;
     });
 }
 

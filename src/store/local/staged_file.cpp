@@ -152,6 +152,7 @@ void StagedFile::write() {
     // Folders are made last, so that a full disk leaves no empty one in a group.
     for (KeyPath folder = path_.parent(); !open_in(folder); folder = folder.parent()) {
         if (errno != ENOENT || folder.is_base()) fail_change("write", path_);
+        lacks_folder_ = true;
     }
     // A chunk that is being filled mostly ends in zeros. They become a hole, on a mount that can lengthen a file.
     const std::size_t length = length_before_zeros(bytes_);
@@ -205,8 +206,8 @@ bool StagedFile::claim_name() {
 }
 
 bool StagedFile::create() {
-    bool is_stored = claim_name();
-    if (!is_stored && errno == ENOENT) {
+    bool is_stored = !lacks_folder_ && claim_name();
+    if (!is_stored && (lacks_folder_ || errno == ENOENT)) {
         make_folders(path_.parent(), staging_.syncs_all());
         is_stored = claim_name();
     }

@@ -70,7 +70,8 @@ private:
     const KeyPath& path_;
     const Rope& bytes_;
     Staging& staging_;
-    Descriptor file_;  ///< open only while the file has no name
+    bool lacks_folder_ = false;  ///< whether the key's folder was absent when the file was written
+    Descriptor file_;            ///< open only while the file has no name
     FileLock own_lock_;
     Version version_;
     std::string temporary_;  ///< its name from the base, if it has one

@@ -65,6 +65,34 @@ def test_a_flush_succeeds_once_there_is_room_again(filled):
         assert list(file["a"][0, :4]) == [7, 7, 7, NOISE[0, 3]] and file.attrs["n"] == 7
 
 
+@pytest.mark.parametrize("options", ["", "shard=1MiB", "index=on"])
+@pytest.mark.parametrize("kind", ["numbers", "strings"])
+def test_chunks_that_were_encoded_and_refused_can_be_read_changed_and_stored(store, options, kind):
+    values = NOISE[:, :2000].copy() if kind == "numbers" else NOISE[:, :2000].astype("S").astype(h5py.string_dtype())
+    changed = values.copy()
+    changed[1, :5] = values[0, :5]
+
+    def write():
+        with open_file(store, "w", options) as file:
+            data = file.create_dataset(
+                "a", (0, 2000), values.dtype, chunks=(1, 2000), maxshape=(4, 2000), compression=1
+            )
+            data.resize((4, 2000))
+            data[0] = values[0]
+            file.flush()
+            limit_files_to(1000)
+            with pytest.raises(FAILURE, match="File too large"):
+                data[1:] = values[1:]
+                file.flush()
+            assert np.array_equal(data, values)
+            limit_files_to(resource.RLIM_INFINITY)
+            data[1, :5] = values[0, :5]
+
+    finish(start(write))
+    with h5py.File(store) as file:
+        assert np.array_equal(file["a"], changed)
+
+
 def test_a_failure_at_exit_is_printed(filled):
     source = """
         import resource, sys, h5py
