@@ -205,7 +205,7 @@ private:
                 count_finished(bytes);
                 Pool::instance().notify();
             };
-            Pool::instance().post(job, is_index);
+            Pool::instance().post(job, is_index ? Pool::Haste::urgent : Pool::Haste::usual);
         };
         count_sent(bytes);
         try {

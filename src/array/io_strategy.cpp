@@ -27,7 +27,8 @@ public:
     }
 
     void start_commit(const CommitTarget& target, IndexView key, Batch& batch, CommitDone done) const override {
-        Pool::instance().post(blocking_commit_job(target, key, batch, std::move(done)));
+        const Pool::Haste haste = batch.weight <= largest_lazy_batch ? Pool::Haste::lazy : Pool::Haste::usual;
+        Pool::instance().post(blocking_commit_job(target, key, batch, std::move(done)), haste);
     }
 
     [[nodiscard]] std::size_t write_backlog(const Layout& layout, bool needs_coding) const override {
@@ -48,6 +49,8 @@ public:
     void check_if_cheap(FunctionRef<void()> check) const override { check(); }
 
 private:
+    /// Up to this size, storing a batch is mostly the cost of its file.
+    static constexpr std::size_t largest_lazy_batch = std::size_t{16} << 10U;
     /// A raw chunk is only copied to its file, which is quickest while the processor's cache still has it.
     static constexpr std::size_t raw_backlog = std::size_t{4} << 20U;
     /// A longer backlog lets the program go on while the workers encode, but its fresh memory costs page faults.

@@ -19,6 +19,7 @@ constexpr std::size_t most_blocking_bytes = std::size_t{128} << 20U;
 constexpr std::size_t blocking_jobs_of_any_size = 4;
 /// Under a memory limit, no worker starts with less than this free. malloc reserves up to half of it for each thread.
 constexpr std::size_t bytes_to_spare_for_worker = std::size_t{256} << 20U;
+constexpr std::size_t lazy_jobs_per_wake = 32;
 constexpr std::chrono::seconds idle_lifetime{10};
 
 constinit std::atomic<unsigned> thread_setting{0};
@@ -126,13 +127,15 @@ bool Pool::Lane::is_ready() const {
     return bytes == 0 || busy < blocking_jobs_of_any_size || bytes + queue.front().bytes <= most_blocking_bytes;
 }
 
-void Pool::post(Job job, bool urgent) {
+void Pool::post(Job job, Haste haste) {
     MutexLock lock(mutex_);
-    computing_.queue.insert(urgent ? computing_.queue.begin() : computing_.queue.end(), {std::move(job)});
+    computing_.queue.insert(haste == Haste::urgent ? computing_.queue.begin() : computing_.queue.end(),
+                            {std::move(job)});
     if (help_follows && computing_.queue.size() == 1) return;
     add_thread_if_needed(computing_, threads() - 1);
+    const bool wakes_worker = haste != Haste::lazy || computing_.queue.size() >= lazy_jobs_per_wake;
     lock.unlock();
-    wake_computing_.notify_one();
+    if (wakes_worker) wake_computing_.notify_one();
     helpers_.notify_all();
 }
 
@@ -189,7 +192,9 @@ void Pool::help_until(FunctionRef<bool()> done) {
         std::deque<Queued>& queue = lane_to_help()->queue;
         const Job job = std::move(queue.front().job);
         queue.pop_front();
+        const bool has_more = !computing_.queue.empty();
         lock.unlock();
+        if (has_more) wake_computing_.notify_one();
         job();
     }
 }
@@ -203,7 +208,7 @@ void Pool::notify() {
 }
 
 void Pool::parallel_for(std::size_t count, FunctionRef<void(std::size_t)> task) {
-    share_tasks(count, threads(), task, [this](Job job) { post(std::move(job), true); });
+    share_tasks(count, threads(), task, [this](Job job) { post(std::move(job), Haste::urgent); });
 }
 
 void Pool::parallel_for_blocking(std::size_t count, std::size_t bytes, FunctionRef<void(std::size_t)> task) {

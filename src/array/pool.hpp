@@ -18,6 +18,14 @@ class Pool {
 public:
     using Job = std::function<void()>;
 
+    enum class Haste : std::uint8_t {
+        urgent,  ///< ahead of the queue
+        usual,
+        /// For a job that costs little more than waking a worker. One that sleeps is left until there are many jobs, a
+        /// thread waits for one, or its sleep ends.
+        lazy,
+    };
+
     /// While one lives, its thread promises to call `help_until` next. A job that it posts to an empty queue is left
     /// for that, since waking a worker and waiting for it costs as much as a small job.
     class HelpFollows {
@@ -34,7 +42,7 @@ public:
     static unsigned requests();
 
     /// Queues work for the processor. With no workers, it runs only inside `help_until`.
-    void post(Job job, bool urgent = false);
+    void post(Job job, Haste haste = Haste::usual);
     /// Queues work that mostly waits for a store. `bytes` is the memory that it will hold.
     void post_blocking(Job job, std::size_t bytes);
 
