@@ -32,6 +32,7 @@ struct Batch {
     IndexMap<DirtyChunk> chunks;
     std::size_t weight = 0;        ///< the bytes of memory that the chunks hold
     std::size_t full_chunks = 0;   ///< those of which every element was written
+    std::size_t merged_size = 0;   ///< of the value that a merge made of it
     bool may_be_stored = false;    ///< an earlier attempt failed after it was sent, so the key may have these values
     std::exception_ptr refusal{};  ///< why an encoded chunk was taken out of the batch
 

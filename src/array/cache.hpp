@@ -30,6 +30,7 @@ public:
     struct History {
         std::size_t uncached_read_bytes = 0;  ///< what it has cost to read the chunk without caching it
         std::uint64_t missed_at = 0;          ///< the bytes of all misses, up to the chunk's last one
+        std::size_t stored_size = 0;          ///< of a key, when this process last merged into it
         bool was_stored_whole = false;        ///< the key was stored because a write had filled it
     };
 

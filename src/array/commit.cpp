@@ -143,6 +143,7 @@ void store_batch(const CommitTarget& target, IndexView key, Batch& batch, ArrayI
             version = store->update(name, [&](const std::optional<Buffer>& stored) {
                 is_sent = false;
                 Rope merged = merger.merge(key, stored, checks_growth);
+                batch.merged_size = merged.size();
                 is_sent = true;
                 return merged;
             });

@@ -155,10 +155,7 @@ private:
     /// rest. If it kept the last, the next call like it would evict each key just before it needs it.
     void decide_if_due(WriteBack::PinnedKeys& pinned, std::size_t number, const Batch& batch,
                        std::size_t touched_bytes) {
-        // Storing such a key would free no memory for long, since the next write like this one needs as much again.
-        const bool is_oversized =
-            Cache::limit() > 0 && touched_bytes > std::max(WriteBack::open_limit(), batch.weight) / 2;
-        pinned.set_oversized(number, is_oversized);
+        const bool is_oversized = pinned.decide_if_oversized(number, touched_bytes);
         if (batch.is_whole(layout_)) {
             const bool may_be_rewritten = plan_.parts() * chunk_bytes_ <= Cache::limit() / rewritten_share_of_cache;
             return may_be_rewritten ? pinned.make_due_once(number) : pinned.make_due(number);
@@ -212,7 +209,7 @@ void write_encoded_chunk(TransferContext& context, IndexView index, EncodedChunk
     dirty.chunk = {};
     count_in_batch(batch, dirty, encoded.bytes.size() + entry_overhead);
     dirty.encoded = std::move(encoded);
-    pinned.set_oversized(0, false);
+    pinned.decide_if_oversized(0, 0);
     if (batch.is_whole(layout)) pinned.make_due(0);
     pinned.release_and_store();
     keep_pace(layout, needs_coding);

@@ -51,9 +51,15 @@ WriteBack::DirtyVersions WriteBack::PinnedKeys::versions_of(IndexView chunk) con
     return {find_in_batch(keys_.back()->sealed, chunk), find_in_batch(keys_.back()->open, chunk)};
 }
 
-void WriteBack::PinnedKeys::set_oversized(std::size_t number, bool is_oversized) {
+bool WriteBack::PinnedKeys::decide_if_oversized(std::size_t number, std::size_t touched_bytes) {
     const MutexLock lock(cache_mutex());
-    keys_[number]->is_oversized = is_oversized;
+    PendingKey& pending = *keys_[number];
+    const std::size_t weight = pending.open->weight;
+    if (Cache::limit() == 0 || weight <= open_limit() / 2) return pending.is_oversized = false;
+    // Storing the key would free no memory for long if the next write like this one needs as much again. Nor does it
+    // pay while the batch is smaller than the shard that a merge reads: filling that would take quadratic time.
+    const std::size_t stored_size = owner_.clean_.shard_indexes.history(pending.key).stored_size;
+    return pending.is_oversized = touched_bytes > std::max(open_limit(), weight) / 2 || weight < stored_size;
 }
 
 void WriteBack::PinnedKeys::make_due(std::size_t number) {
@@ -186,6 +192,8 @@ void WriteBack::finish_commit(PendingKey& pending, std::exception_ptr error) {
             note_failure(pending, std::move(error));
         } else {
             stored = std::move(pending.sealed);
+            if (stored->merged_size > open_limit() / 2)
+                clean_.shard_indexes.history(pending.key).stored_size = stored->merged_size;
             cache_.remove_dirty(stored->weight);
             advance(pending);
         }

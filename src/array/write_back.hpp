@@ -40,7 +40,8 @@ public:
         /// For a chunk of the key that was pinned last.
         [[nodiscard]] DirtyVersions versions_of(IndexView chunk) const;
 
-        void set_oversized(std::size_t number, bool is_oversized);
+        /// Decides whether the key's open batch is held beside the cache, after a write that touched so much of it.
+        bool decide_if_oversized(std::size_t number, std::size_t touched_bytes);
         void make_due(std::size_t number);
         /// Does nothing if the key was lately made due in this way: it is being written over and over.
         void make_due_once(std::size_t number);

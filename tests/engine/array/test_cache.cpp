@@ -87,6 +87,19 @@ TEST_CASE("chunks that are larger than the cache are stored once") {
     CHECK(bytes_in_cache() == 0);
 }
 
+TEST_CASE("a shard that is larger than the cache is merged ever more rarely as it fills") {
+    const Rig rig({.shape = {512, 1000},
+                   .chunk = {1, 1000},
+                   .shard = {512, 1000},
+                   .remote = GENERATE(false, true),
+                   .cache = 40'000});
+    Array array = rig.open();
+    for (Index row = 0; row < 512; ++row) write(array, box({row, 0}, {1, 1000}), counting(1000, 100 + row * 1000));
+    array.flush();
+    CHECK(rig.store->count(StoreCall::update) < 16);  // one for each cacheful would be over 60
+    CHECK(stored_values(rig) == counting(512'000));
+}
+
 TEST_CASE("encoded chunks are gathered into their shard, which is stored once") {
     const Rig rig({.shape = {8}, .chunk = {2}, .shard = {8}, .remote = GENERATE(false, true)});
     populate(rig);
