@@ -14,8 +14,10 @@ namespace h5zarr {
 class Rope {
 public:
     Rope() = default;
+    // NOLINTBEGIN(google-explicit-constructor): most values are one piece
     Rope(ByteView bytes) { append(bytes); }
     Rope(Buffer bytes) { append(std::move(bytes)); }
+    // NOLINTEND(google-explicit-constructor)
 
     void append(ByteView bytes);
     void append(Buffer bytes);

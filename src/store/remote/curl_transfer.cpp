@@ -109,7 +109,7 @@ CurlTransfer::CurlTransfer(const Request& request, const Route& route, std::chro
     if (request.method == "POST") {
         // Given the body whole, libcurl can hash it for a signature, as STS demands.
         set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
-        set(CURLOPT_COPYPOSTFIELDS, text_of(request.body.joined().view()).data());
+        set(CURLOPT_COPYPOSTFIELDS, request.body.joined().data());
     } else if (request.method == "PUT" || !request.body.empty()) {
         set_upload();
     }
