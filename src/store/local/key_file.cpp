@@ -25,13 +25,8 @@ void read_pieces(int file, std::span<iovec> pieces, std::uint64_t offset, const 
         }
         if (count < 0) fail_system("read", key);
         if (count == 0) fail(Fault::damaged, "'", key, "' was cut short while it was read");
-        auto left = static_cast<std::size_t>(count);
-        offset += left;
-        while (!pieces.empty() && left >= pieces.front().iov_len) {
-            left -= pieces.front().iov_len;
-            pieces = pieces.subspan(1);
-        }
-        if (left > 0) pieces[0] = {static_cast<std::byte*>(pieces[0].iov_base) + left, pieces[0].iov_len - left};
+        offset += static_cast<std::size_t>(count);
+        pieces = pieces_after(pieces, static_cast<std::size_t>(count));
     }
 }
 

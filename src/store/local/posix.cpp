@@ -58,6 +58,15 @@ void fail_system(std::string_view action, std::string_view key, int code) {
     fail(fault_of_errno(code), "cannot ", action, " ", subject, ": ", std::generic_category().message(code));
 }
 
+std::span<iovec> pieces_after(std::span<iovec> pieces, std::size_t count) {
+    while (!pieces.empty() && count >= pieces.front().iov_len) {
+        count -= pieces.front().iov_len;
+        pieces = pieces.subspan(1);
+    }
+    if (count > 0) pieces[0] = {static_cast<std::byte*>(pieces[0].iov_base) + count, pieces[0].iov_len - count};
+    return pieces;
+}
+
 bool is_write_protected(int base, const char* path) {
     return ::faccessat(base, path, W_OK, AT_EACCESS) != 0 && fault_of_errno(errno) == Fault::denied;
 }

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include <cerrno>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -54,6 +56,9 @@ inline constexpr int folder_flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 inline bool is_same_file(const struct stat& a, const struct stat& b) {
     return a.st_ino == b.st_ino && a.st_dev == b.st_dev;
 }
+
+/// What is left of `pieces` after a read or a write of `count` bytes. It shortens the piece in which that stopped.
+std::span<iovec> pieces_after(std::span<iovec> pieces, std::size_t count);
 
 /// Whether this process is barred from changing a file or a folder. If so, errno says why.
 bool is_write_protected(int base, const char* path);

@@ -67,13 +67,7 @@ void write_range(int file, const Rope& bytes, std::size_t start, std::size_t end
         const ssize_t count =
             ::writev(file, rest.data(), static_cast<int>(std::min<std::size_t>(rest.size(), IOV_MAX)));
         if (count < 0 && errno != EINTR) fail_system("write", key);
-        for (auto written = static_cast<std::size_t>(std::max<ssize_t>(count, 0)); written > 0;) {
-            iovec& part = rest.front();
-            const std::size_t taken = std::min(written, part.iov_len);
-            part = {static_cast<std::byte*>(part.iov_base) + taken, part.iov_len - taken};
-            written -= taken;
-            if (part.iov_len == 0) rest = rest.subspan(1);
-        }
+        if (count > 0) rest = pieces_after(rest, static_cast<std::size_t>(count));
     }
 }
 
